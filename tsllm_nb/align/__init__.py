@@ -1,0 +1,1 @@
+"""TEST: series tokens aligned to a language model's words."""

@@ -1,0 +1,1 @@
+"""What every estimator shares: input checks, settings, the training loop and saving."""

@@ -1,0 +1,1 @@
+"""Transformer + DYAN: latents that follow a dictionary of poles."""

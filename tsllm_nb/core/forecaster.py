@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from .checks import check_cases
 from .estimator import Estimator
 from .forecast_errors import Backtest, Calibration, calibrate, error_sums, half_width
 from .training import Trainer, map_cases
@@ -23,7 +24,6 @@ from tsllm_nb.core.windows import (
     FEWEST_WINDOWS,
     Forecast,
     Histories,
-    check_cases,
     check_histories,
     has_values,
     hold_back,
@@ -112,7 +112,8 @@ class Forecaster(Estimator):
         self.recent_ = stacked(histories.last(self.context_)).numpy()
         self.last_times_ = [index[-1:] for index in histories.times]
 
-    def _histories(self, X: Any) -> Histories:
+    def checked(self, X: Any = None) -> Histories:
+        """`X` checked against the fitted model, or the end of the training history."""
         check_is_fitted(self)
         if X is None:
             cases = check_cases(self.recent_, trim=False)
@@ -144,12 +145,12 @@ class Forecaster(Estimator):
 
     def predict(self, X: Any = None, horizon: int | None = None) -> Forecast:
         """The steps that follow `X`, or the training history, in its units and its form."""
-        histories = self._histories(X)
+        histories = self.checked(X)
         return histories.wrap(self.scaler_.restore(self._continue(histories, self._horizon(horizon))[1]))
 
     def predict_interval(self, X: Any = None, horizon: int | None = None, level: float = 0.9) -> Interval:
         """Lower and upper bounds, shaped like `predict`, meant to hold a share `level` of the values."""
-        histories, horizon = self._histories(X), self._horizon(horizon)
+        histories, horizon = self.checked(X), self._horizon(horizon)
         if self.calibration_ is None:
             needed = self.context_ + 2 * self.horizon_ + FEWEST_WINDOWS - 2
             raise ValueError(
@@ -188,7 +189,7 @@ class Forecaster(Estimator):
         batch_size: int | None = None,
     ) -> Backtest:
         """Score a forecast from every `stride`th row of `X`, beginning with the row or time `start`."""
-        histories, horizon = self._histories(X), self._horizon(horizon)
+        histories, horizon = self.checked(X), self._horizon(horizon)
         histories.require_rows(self.context_ + horizon, "one window", "Include the context before it.")
         first = self._first_unseen_rows(histories) if start is None else histories.rows_at(start)
         if first.min() < self.context_:

@@ -6,19 +6,18 @@
 __all__ = ['LanguageModel', 'as_language_model']
 
 # %% ../../nbs/1_foundations/02_language_model.ipynb #002fbc42
-import copy
-import os
 from collections.abc import Sequence
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
-from transformers import AutoModel, PreTrainedModel
+from torch import Tensor
 
-from . import loading, running, weights
+from ..core.processes import choose_device
+from .frozen import FrozenNetwork
+from .loading import spell
 
-# %% ../../nbs/1_foundations/02_language_model.ipynb #1498c8e8
-class LanguageModel:
+# %% ../../nbs/1_foundations/02_language_model.ipynb #57c90f41
+class LanguageModel(FrozenNetwork):
     """A frozen language model that reads vectors. Load it once, and pass it to any estimator as `llm=`.
 
     `source` is a hub name, a folder or a loaded Hugging Face model, which is copied and never changed.
@@ -26,110 +25,11 @@ class LanguageModel:
     `random_weights`, the weights are drawn from `seed`. `device_map` is accelerate's, for a name or folder.
     """
 
-    def __init__(
-        self,
-        source: str | os.PathLike[str] | nn.Module,
-        *,
-        tokenizer: Any = None,
-        layers: int | None = None,
-        dtype: str | torch.dtype = "auto",
-        device: str | torch.device = "auto",
-        device_map: str | dict[str, Any] | None = None,
-        gradient_checkpointing: bool = False,
-        random_weights: bool = False,
-        seed: int = 0,
-        trust_remote_code: bool = False,
-    ) -> None:
-        self.device = loading.choose_device(device)
-        self.dtype = loading.choose_dtype(dtype, self.device)
-        self.tokenizer, self.device_map = tokenizer, device_map
-        self.gradient_checkpointing = gradient_checkpointing
-        self.random_weights, self.seed = random_weights, seed
-        if device_map is not None and (random_weights or isinstance(source, nn.Module) or device != "auto"):
-            raise ValueError("device_map places stored weights: give it a name or a folder, and no device.")
-        with torch.inference_mode(False):
-            if isinstance(source, PreTrainedModel):
-                self._adopt(self._copy(source, layers))
-            elif isinstance(source, str | os.PathLike):
-                self._adopt(self._read(source, layers, trust_remote_code))
-            else:
-                raise ValueError(
-                    "A language model is a hub name, a folder or a Hugging Face model, "
-                    f"not {type(source).__name__}."
-                )
-
-    def _copy(self, model: Any, layers: int | None) -> Any:
-        self.name = loading.full_name(model.name_or_path) or type(model).__name__
-        if len(set(getattr(model, "hf_device_map", {}).values())) > 1:
-            self.device_map = model.hf_device_map
-        body = weights.body_of(model)
-        self.depth = len(weights.blocks_of(body))
-        return weights.first_blocks(body, loading.check_layers(layers, self.depth, self.name))
-
-    def _read(self, source: str | os.PathLike[str], layers: int | None, trust_remote_code: bool) -> Any:
-        self.name = loading.full_name(source)
-        config = loading.read_config(self.name, trust_remote_code)
-        self.depth = config.num_hidden_layers
-        config.num_hidden_layers = loading.check_layers(layers, self.depth, self.name)
-        if self.tokenizer is None:
-            self.tokenizer = loading.read_tokenizer(self.name, trust_remote_code)
-        if self.random_weights:
-            with loading.quietly():
-                return weights.body_of(AutoModel.from_config(config, trust_remote_code=trust_remote_code))
-        model = loading.read_weights(
-            self.name,
-            config=config,
-            dtype=torch.float32 if self.dtype == torch.float32 else "auto",  # "auto" is as stored
-            device_map=self.device_map,
-            trust_remote_code=trust_remote_code,
-        )
-        return weights.body_of(model)
-
-    def _adopt(self, network: Any) -> None:
-        """Freeze a private `network`, and read its properties."""
-        if self.random_weights:
-            weights.randomise(network, self.seed)
-        blocks, table = weights.blocks_of(network), network.get_input_embeddings()
-        self.block_fingerprints = [weights.fingerprint_of(block) for block in blocks]
-        self.fingerprint = weights.fingerprint_of(nn.ModuleList([table, blocks[0]]))
-        weights.freeze(network, self.dtype, None if self.device_map else self.device)
-        self.network, self.layers = network, len(blocks)
-        self.positions = weights.position_limit(network)
-        self.word_embeddings = weights.word_table(table)  # (vocabulary, width)
-        self.device, self.width = self.word_embeddings.device, self.word_embeddings.shape[1]
-        self.word_norm = float(self.word_embeddings.norm(dim=1).mean())
-        self.causal = self._shares_prompt = running.instrument(network, self.gradient_checkpointing)
-        self.causal = self.causal or self._ignores_the_future()
-
-    @torch.enable_grad()
-    def _ignores_the_future(self) -> bool:
-        pair = self.word_embeddings[None, -2:].clone().requires_grad_()
-        (gradient,) = torch.autograd.grad(self.states(pair, layers=(1,))[0, 0, 0, 0], pair)
-        return not gradient[0, 1].any()
-
     def embed_text(self, text: str) -> Tensor:
         """The rows of the word table that spell `text`: (tokens, width)."""
         if self.tokenizer is None:
             raise ValueError(f"{self.name} has no tokenizer. Pass LanguageModel(model, tokenizer=tokenizer).")
-        ids = self.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=True, verbose=False)
-        return self.word_embeddings[torch.tensor(ids, dtype=torch.long)]
-
-    def check(self, layers: Sequence[int], length: int = 0) -> list[int]:
-        """Refuse layers that are not there, and more than `positions` vectors of prompt and series."""
-        if not isinstance(layers, Sequence) or not layers or None in layers:
-            raise ValueError(f"layers={layers!r} must list the blocks to read, such as (1, 2).")
-        numbers = [loading.check_layers(layer, self.depth, self.name) for layer in layers]
-        if max(numbers) > self.layers:
-            raise ValueError(
-                f"Asked for layer {max(numbers)} of {self.name}, which was loaded with layers={self.layers}. "
-                f"Load it with layers={max(numbers)}."
-            )
-        if length > self.positions:
-            raise ValueError(
-                f"The prompt and the series make {length} tokens, and {self.name} reads at most "
-                f"{self.positions}. Use fewer tokens or a shorter prompt."
-            )
-        return numbers
+        return self.word_embeddings[torch.tensor(spell(self.tokenizer, text), dtype=torch.long)]
 
     def states(
         self,
@@ -144,15 +44,7 @@ class LanguageModel:
         is left out: it takes no position, and its states are zero.
         """
         prompt = tokens.new_empty(0, self.width) if prompt is None else prompt
-        if tokens.ndim != 3 or prompt.ndim != 2 or not tokens.shape[2] == prompt.shape[1] == self.width:
-            raise ValueError(
-                f"{self.name} reads tokens of shape (cases, tokens, {self.width}) and a prompt of shape "
-                f"(length, {self.width}), not {tuple(tokens.shape)} and {tuple(prompt.shape)}."
-            )
-        if mask is not None and mask.shape != tokens.shape[:2]:
-            raise ValueError(
-                f"mask must be (cases, tokens) = {tuple(tokens.shape[:2])}, not {tuple(mask.shape)}."
-            )
+        self._check_shapes(tokens, prompt, mask)
         if mask is None or mask.all():
             return self._run(tokens, prompt, layers, None)
         mask = mask.to(tokens.device, torch.bool)
@@ -162,45 +54,9 @@ class LanguageModel:
         found = self._run(closed_up, prompt, layers, front).transpose(1, 2)[front]
         return found.new_zeros(*mask.shape, *found.shape[1:]).index_put((mask,), found).transpose(1, 2)
 
-    def _run(self, tokens: Tensor, prompt: Tensor, layers: Sequence[int], mask: Tensor | None) -> Tensor:
-        """`states`, for cases that are padded only at the end."""
-        layers, home = self.check(layers, len(prompt) + tokens.shape[1]), tokens.device
-        if not tokens.numel():
-            return torch.zeros(len(tokens), len(layers), *tokens.shape[1:], device=home)
-        prompt, tokens = prompt.to(self.device, torch.float32), tokens.to(self.device, torch.float32)
-        scale = running.GradientScale() if self.dtype == torch.float16 else None
-        if scale:
-            prompt, tokens = scale.inputs(prompt), scale.inputs(tokens)
-        low = self.dtype != torch.float32
-        with torch.autocast(self.device.type, self.dtype if low else None, enabled=low):
-            if self._shares_prompt and len(prompt) and len(tokens) > 1:
-                states = running.run_shared(self.network, layers, prompt, tokens)
-            else:  # a causal model cannot see the padding, and needs no mask
-                mask = None if self.causal or mask is None else mask.to(self.device)
-                states = running.run_repeated(self.network, layers, prompt, tokens, mask)
-        if scale:
-            scale.output(states)
-        return states.to(home)
-
-    def _variant(self, **changes: Any) -> Self:
-        variant = copy.copy(self)
-        vars(variant).update(changes)
-        with torch.inference_mode(False):
-            variant._adopt(weights.first_blocks(self.network, self.layers))
-        return variant
-
     def randomised(self, seed: int = 0) -> Self:
         """The control: the same architecture and tokenizer, with weights that have learned nothing."""
         return self._variant(random_weights=True, seed=seed)
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self  # nothing in it ever changes, so clones of an estimator can share it
-
-    def __repr__(self) -> str:
-        control = f", random_weights=True, seed={self.seed}" if self.random_weights else ""
-        dtype = str(self.dtype).removeprefix("torch.")
-        hardware = f"dtype={dtype!r}, device={str(self.device)!r}"
-        return f"LanguageModel({self.name!r}, layers={self.layers}, {hardware}{control})"
 
 # %% ../../nbs/1_foundations/02_language_model.ipynb #aa246f02
 def as_language_model(
@@ -211,8 +67,8 @@ def as_language_model(
         return LanguageModel(llm, device=device, layers=layers)
     if layers is not None:
         llm.check((layers,))
-    if device == "auto" or llm.device_map or loading.choose_device(device) == llm.device:
+    if device == "auto" or llm.device_map or choose_device(device) == llm.device:
         return llm
-    moved = llm._variant(device=loading.choose_device(device))
+    moved = llm._variant(device=choose_device(device))
     moved.fingerprint, moved.block_fingerprints = llm.fingerprint, llm.block_fingerprints
     return moved

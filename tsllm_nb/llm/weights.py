@@ -19,6 +19,8 @@ from torch import Tensor, nn
 from transformers.activations import FastGELUActivation, NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from .loading import FAMILY_ADVICE
+
 # %% ../../nbs/5_appendix/21_llm_weights.ipynb #efef038a
 def body_of(model: Any) -> Any:
     """A Hugging Face model without its head; of an encoder-decoder, the encoder."""
@@ -30,10 +32,7 @@ def blocks_of(network: Any) -> nn.ModuleList:
     for module in network.modules():
         if isinstance(module, nn.ModuleList) and len(module) == depth:
             return module
-    raise ValueError(
-        f"{type(network).__name__} has no list of {depth} blocks to read. "
-        "Use a model built like GPT-2, BERT, LLaMA or GLM."
-    )
+    raise ValueError(f"{type(network).__name__} has no list of {depth} blocks to read. {FAMILY_ADVICE}")
 
 
 def position_limit(network: Any) -> int:

@@ -7,8 +7,11 @@ from pathlib import Path
 from unittest.mock import patch
 
 import torch
+from quick_models import QUICK, outputs, quick, waves
+from tiny_models import tiny_llm
 from toy_estimator import Toy, toy, toy_data
 
+from tsllm_nb import load
 from tsllm_nb.core import storage
 from tsllm_nb.core.processes import Processes
 
@@ -42,6 +45,13 @@ def main(folder):
         toy().fit(X + rank, y)
     except ValueError as error:
         report["refusal"] = str(error)
+
+    llm = tiny_llm()
+    for name in QUICK:
+        model = quick(name, llm).fit(*waves(name))
+        model.save(folder / name)
+        unseen = waves(name, cases=60)[0]
+        report[name] = outputs(model, unseen), outputs(load(folder / name, llm, "cpu"), unseen)
     torch.save(report, folder / f"{rank}.pt")
     torch.distributed.destroy_process_group()
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from quick_models import QUICK, quick, waves
+from tiny_models import tiny_llm
 from toy_estimator import toy, toy_data
 
 
@@ -39,6 +41,22 @@ def test_two_processes_make_the_steps_of_one(reports):
 
 def test_both_end_with_the_same_weights_and_buffers(reports):
     torch.testing.assert_close(reports[0]["weights"], reports[1]["weights"], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", QUICK)
+def test_every_estimator_ends_the_same_in_both_and_on_disk(reports, name):
+    expected = reports[0][name][0]
+    assert np.isfinite(expected).all()
+    for result in (*reports[0][name], *reports[1][name]):
+        np.testing.assert_array_equal(result, expected)
+
+
+def test_accuracy_matches_one_process(reports):
+    name = "TESTClassifier"
+    X, y = waves(name, cases=60)
+    alone = quick(name, tiny_llm()).fit(*waves(name))
+    together = np.mean(alone.classes_[reports[0][name][0].argmax(axis=1)] == y)
+    assert together > 0.9 and abs(together - alone.score(X, y)) < 0.05
 
 
 def test_each_case_is_predicted_once(reports):

@@ -7,32 +7,30 @@ __all__ = ['ESTIMATORS', 'load']
 
 # %% ../nbs/5_appendix/09_loading.ipynb #fccb1692
 import os
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import torch
-
-import tsllm_nb
 from .core import storage
 from .core.estimator import Estimator
-from .core.processes import Processes, choose_device, seeded
+from .core.processes import Processes, choose_device, seeded, usual_modes
 from .data.series import Scaler
 
 # %% ../nbs/5_appendix/09_loading.ipynb #a4aafe4a
 def _find_language_model(saved: dict[str, Any], given: Any, device: str) -> Any:
     import transformers  # here, so that DYAN's models load without it
 
-    from tsllm_nb.llm.model import LanguageModel, as_language_model
+    from tsllm_nb.llm import model as language
 
     name = saved["name"]
     if given is None and name in dir(transformers):
         raise ValueError(f"The model was fitted with a {name} that has no name or folder. Pass it as llm=.")
-    if isinstance(given, LanguageModel):
-        llm = as_language_model(given, device)
+    if isinstance(given, language.LanguageModel):
+        llm = language.as_language_model(given, device)
     else:
         options = {key: saved[key] for key in ("layers", "dtype", "random_weights", "seed")}
         try:
-            llm = LanguageModel(name if given is None else given, device=device, **options)
+            llm = language.LanguageModel(name if given is None else given, device=device, **options)
         except ValueError as error:
             raise ValueError(f"{error} The model was fitted with {name}: pass that as llm=.") from error
     if not _matches(llm, saved):
@@ -49,29 +47,35 @@ def _matches(llm: Any, saved: dict[str, Any]) -> bool:
     return llm.fingerprint == saved["fingerprint"] and all(ours == theirs for ours, theirs in blocks)
 
 # %% ../nbs/5_appendix/09_loading.ipynb #e2d146c7
-ESTIMATORS = (
-    *("TESTClassifier", "TESTRegressor", "TESTEmbedder", "TESTForecaster"),
-    *("DYANClassifier", "DYANForecaster"),
-)
+ESTIMATORS = {
+    "TESTClassifier": "align.classifier",
+    "TESTRegressor": "align.regressor",
+    "TESTEmbedder": "align.embedder",
+    "TESTForecaster": "align.forecaster",
+    "DYANClassifier": "dyan.classifier",
+    "DYANForecaster": "dyan.forecaster",
+    "NaiveForecaster": "baselines",
+    "SeasonalNaiveForecaster": "baselines",
+    "RidgeForecaster": "baselines",
+}
 
 
-def _rebuild(saved: dict[str, Any], llm: Any, device: str) -> Estimator:
-    if saved["class"] not in ESTIMATORS:
-        raise ValueError(
-            f"The saved model is a {saved['class']!r}. Only {', '.join(ESTIMATORS)} can be loaded."
-        )
+def _rebuild(saved: dict[str, Any], given: Any, device: str) -> Estimator:
+    kind, parameters = saved["class"], saved["parameters"] | {"device": device}
+    if kind not in ESTIMATORS:
+        raise ValueError(f"The saved model is a {kind!r}. Only {', '.join(ESTIMATORS)} can be loaded.")
     fitted = {name: value for name, value in saved["fitted"].items() if name.endswith("_") and name[0] != "_"}
-    if fitted.get("llm_"):
-        llm = fitted["llm_"] = _find_language_model(fitted["llm_"], llm, device)
-    parameters = saved["parameters"] | {"device": device}
-    if "llm_" in fitted:
-        parameters["llm"] = fitted["llm_"]
-    for name, inner in saved["nested"].items():
-        parameters[name] = _rebuild(inner, llm, device)
-    model: Estimator = getattr(tsllm_nb, saved["class"])(**parameters)
+    if llm := fitted.get("llm_"):
+        llm = fitted["llm_"] = _find_language_model(llm, given, device)
+        parameters["llm"] = llm.name if parameters["llm"] and isinstance(given, str | None) else llm
+    for name, inner in saved["nested"].items():  # a fitted embedder, usually of the same language model
+        wanted = inner["fitted"].get("llm_")
+        shared = llm if llm and wanted and _matches(llm, wanted) else None
+        parameters[name] = _rebuild(inner, shared if llm else given, device)
+    model: Estimator = getattr(import_module(f"tsllm_nb.{ESTIMATORS[kind]}"), kind)(**parameters)
     model.__dict__.update(fitted)
     model.settings_, model.device_ = model.schema.model_validate(fitted["settings_"]), choose_device(device)
-    with seeded(0, model.device_), torch.inference_mode(False):
+    with seeded(0, model.device_), usual_modes(model.device_):
         model.scaler_, model.network_ = Scaler(model.channels_), model._build_network()
         model.scaler_.load_state_dict(saved["modules"]["scaler_"])
         model.network_.load_state_dict(saved["modules"]["network_"])

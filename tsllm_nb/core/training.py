@@ -24,7 +24,7 @@ from torch import Generator, Tensor, nn
 from tqdm.auto import tqdm
 
 from .checkpoints import Checkpoint, Record, Stage
-from .processes import CPU, Processes, seeded
+from .processes import CPU, Processes, seeded, usual_modes
 from ..data.series import Batch, Cases
 
 # %% ../../nbs/5_appendix/03_training.ipynb #4b5e091c
@@ -202,10 +202,13 @@ def map_cases(
     if processes.count > 1 and not processes.agree(_checksum(cases)):
         processes = Processes()
     groups = list(cases.groups(steps))[processes.rank :: processes.count]
-    parts: Iterable[tuple[Tensor, Tensor]] = (
-        (index, function(cases[index].batch(device)).cpu())
-        for index in tqdm(groups, progress, disable=hidden, leave=False, delay=1)
-    )
+
+    def compute(index: Tensor) -> tuple[Tensor, Tensor]:
+        with usual_modes(device), torch.no_grad():
+            return index, function(cases[index].batch(device)).cpu()
+
+    parts: Iterable[tuple[Tensor, Tensor]]
+    parts = map(compute, tqdm(groups, progress, disable=hidden, leave=False, delay=1))
     if processes.count > 1:  # a view would be sent with all that it is a view of
         shares = processes.gather([(index.clone(), rows.clone()) for index, rows in parts])
         parts = (part for share in shares for part in share)

@@ -4,21 +4,22 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from quick_models import quick
 from sklearn.exceptions import NotFittedError
+from tiny_models import tiny_llm
 
+from tsllm_nb import read_history
 from tsllm_nb.baselines import NaiveForecaster, RidgeForecaster, SeasonalNaiveForecaster
 from tsllm_nb.plots.forecasts import plot_forecast, plot_lead_errors
 
-QUICK = {
-    "ridge": RidgeForecaster,
-}
 
-
-@pytest.fixture(scope="module", params=QUICK)
+@pytest.fixture(scope="module", params=["RidgeForecaster", "TESTForecaster", "DYANForecaster"])
 def make(request):
+    llm = tiny_llm()
+
     def forecaster(**changes):
-        settings = {"context": 48, "horizon": 12, "random_state": 0, "verbose": False, "device": "cpu"}
-        return QUICK[request.param](**settings | changes)
+        model = RidgeForecaster(verbose=False) if "Ridge" in request.param else quick(request.param, llm)
+        return model.set_params(**{"context": 48, "horizon": 12} | changes)
 
     return forecaster
 
@@ -40,9 +41,16 @@ HISTORY = sensors(469)
 TRAINING = HISTORY[:300]
 
 
+def trained(model, history):
+    """Fitted for long enough to learn the cycles. DYAN has no linear path to do that at once."""
+    if "training" in model.get_params():
+        model.set_params(training__steps=120, autoencoder__width=32, coding__iterations=10)
+    return model.fit(history)
+
+
 @pytest.fixture(scope="module")
 def model(make):
-    return make().fit(TRAINING)
+    return trained(make(), TRAINING)
 
 
 def assert_same(first, second):
@@ -72,8 +80,6 @@ def test_calendar_steps(make, freq):
 
 
 def test_a_csv_of_300_rows_needs_no_settings(make, tmp_path):
-    from tsllm_nb import read_history
-
     sensors(300).tz_localize(None).to_csv(tmp_path / "log.csv")
     forecast = make(context=None, horizon=24).fit(read_history(tmp_path / "log.csv")).predict()
     assert forecast.shape == (24, 2) and forecast.index[0] == pd.Timestamp("2024-03-02")
@@ -215,7 +221,7 @@ def test_intervals_cover_about_their_level_and_widen_with_it(model):
 def test_values_after_the_split_change_nothing_before_it(make, model):
     changed = HISTORY.copy()
     changed.iloc[300:] *= 50
-    other = make().fit(changed[:300])
+    other = trained(make(), changed[:300])
     other.backtest(changed, stride=20)
     other.predict(changed)
     for part in ("scaler_", "network_"):

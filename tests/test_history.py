@@ -55,6 +55,17 @@ def test_rounded_seconds_are_even():
     assert list(np.flatnonzero(frame["count"].isna())) == [100]
 
 
+@pytest.mark.parametrize("step", ["15625us", "1min"])
+def test_a_wobbling_clock_is_even(step):
+    step = pd.Timedelta(step)
+    wobble = np.random.default_rng(0).uniform(-0.03, 0.03, 300)
+    times = pd.Timestamp("2024-01-01", tz="UTC") + step * pd.Index(np.arange(300) + wobble)
+    frame, found = lay_on_grid(counting(times).drop(times[100]))
+    assert step_size(found) / step == pytest.approx(1, rel=1e-3)
+    np.testing.assert_array_equal(frame["count"], np.where(np.arange(300) == 100, np.nan, np.arange(300)))
+    assert future_index(frame.index, found, 1)[0] == frame.index[-1] + step_size(found)
+
+
 def test_step_sizes():
     assert step_size("15min") == pd.Timedelta(minutes=15) and step_size(0.02) == 0.02
     assert step_size("MS").days == 30

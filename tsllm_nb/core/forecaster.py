@@ -102,7 +102,7 @@ class Forecaster(Estimator):
         self.calibration_: Calibration | None = None
         if separate:
             past, future = split_windows(validation.batch(), context)
-            self.calibration_ = calibrate(past, future, self._forecasts(validation, horizon))
+            self.calibration_ = calibrate(past, future, self._forecasts(validation, horizon, "intervals"))
         self._refit(windows, trainer)
 
     def _remember(self, histories: Histories) -> None:
@@ -126,27 +126,28 @@ class Forecaster(Estimator):
     def _windows_at_once(self, horizon: int) -> int:
         return max(1, VALUES_AT_ONCE // (self.channels_ * (self.context_ + horizon)))
 
-    def _forecasts(self, windows: Cases, horizon: int, progress: str | None = None) -> Tensor:
+    def _forecasts(self, windows: Cases, horizon: int, task: str | None = None) -> Tensor:
         """The scaled forecast from the first `context_` steps of each scaled window."""
         steps = self.context_ * max(1, min(512, self._windows_at_once(horizon) // 16))
-        pasts = windows.window(0, self.context_)
+        pasts, progress = windows.window(0, self.context_), task if self.verbose else None
         return map_cases(lambda past: self._forecast(past, horizon), pasts, self.device_, steps, progress)
 
-    def _continue(self, histories: Histories, horizon: int) -> tuple[Cases, Tensor]:
-        """The scaled end of each history, and its scaled forecast."""
+    def _pasts(self, histories: Histories) -> Cases:
+        """The last `context_` steps of each history, scaled."""
         histories.require_rows(self.context_, f"context={self.context_}", "Give more of its past.")
-        pasts = self.scaler_(histories.last(self.context_))
+        pasts = self._scale(check_cases(stacked(histories.last(self.context_)), trim=False))
         for index in (~has_values(pasts)).nonzero()[:1, 0].tolist():
             raise ValueError(
                 f"{histories.name(index)} ends with {self.context_} rows of gaps, so there is nothing to "
                 "forecast from. Drop those rows, and forecast a longer horizon."
             )
-        return pasts, self._forecasts(pasts, horizon, "forecasting" if self.verbose else None)
+        return pasts
 
     def predict(self, X: Any = None, horizon: int | None = None) -> Forecast:
         """The steps that follow `X`, or the training history, in its units and its form."""
-        histories = self.checked(X)
-        return histories.wrap(self.scaler_.restore(self._continue(histories, self._horizon(horizon))[1]))
+        histories, horizon = self.checked(X), self._horizon(horizon)
+        forecast = self._forecasts(self._pasts(histories), horizon, "forecasting")
+        return histories.wrap(self.scaler_.restore(forecast))
 
     def predict_interval(self, X: Any = None, horizon: int | None = None, level: float = 0.9) -> Interval:
         """Lower and upper bounds, shaped like `predict`, meant to hold a share `level` of the values."""
@@ -161,8 +162,9 @@ class Forecaster(Estimator):
             raise ValueError(
                 f"Intervals are calibrated for {self.horizon_} steps. Fit with horizon={horizon} for more."
             )
-        pasts, forecast = self._continue(histories, horizon)
+        pasts = self._pasts(histories)
         reach = half_width(self.calibration_, pasts.batch(), horizon, level)
+        forecast = self._forecasts(pasts, horizon, "forecasting")
         return Interval(*(histories.wrap(self.scaler_.restore(forecast + side * reach)) for side in (-1, 1)))
 
     def _first_unseen_rows(self, histories: Histories) -> Tensor:
@@ -195,7 +197,7 @@ class Forecaster(Estimator):
         if first.min() < self.context_:
             raise ValueError(f"start={start!r} must leave {self.context_} rows before it, as the context.")
         histories.require_rows(first + horizon, f"a forecast from row {int(first.max())}", "Give more rows.")
-        scored = self.scaler_(histories.cases).window(
+        scored = self._scale(histories.cases).window(
             first - self.context_, int(histories.cases.lengths.max())
         )
         windows = sliding_windows(scored, self.context_ + horizon, _check_count("stride", stride))

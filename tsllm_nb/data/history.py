@@ -7,7 +7,7 @@ __all__ = ['TimeStep', 'MOST_STEPS_PER_ROW', 'step_size', 'future_index', 'lay_o
 
 # %% ../../nbs/5_appendix/06_histories.ipynb #3d18b184
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -44,14 +44,7 @@ def future_index(index: pd.Index, step: TimeStep, horizon: int) -> pd.Index:
     ]
 
 # %% ../../nbs/5_appendix/06_histories.ipynb #87728c15
-def _likely_steps(index: pd.Index) -> Iterator[TimeStep]:
-    if index.dtype.kind in "iuf":
-        distances = pd.Series(np.diff(index))
-        for distance in (distances.quantile(0.5, interpolation="lower"), distances.min()):
-            # Decimals are rounded, so take the step from the whole span.
-            step = float((index[-1] - index[0]) / (distances / distance).round().sum())
-            yield round(step) if is_integer_dtype(index) else step
-        return
+def _calendar_steps(index: pd.Index) -> Iterator[str]:
     if named := index.freqstr or (len(index) > 2 and pd.infer_freq(index)):
         yield named
     distances = pd.Series(index[1:] - index[:-1])
@@ -76,24 +69,46 @@ def _check_fill(index: pd.Index, steps: float) -> None:
         )
 
 
-def _on_grid(frame: pd.DataFrame, step: TimeStep) -> pd.DataFrame | None:
+def _on_calendar(frame: pd.DataFrame, step: str) -> pd.DataFrame | None:
     """`frame` with a row for every step, or None if some of its times fall between steps."""
     index = frame.index
-    if isinstance(step, str) == is_numeric_dtype(index):
-        return None
-    if not isinstance(step, str):
-        moves = np.diff(index) / step
-        slack = 0 if is_integer_dtype(index) else 0.1
-        if (abs(moves - moves.round()) > slack).any() or (moves < 0.5).any():
-            return None
-        rows = np.append(0, moves.round().cumsum()).astype(int)
-        _check_fill(index, rows[-1])
-        grid = pd.Index(index[-1] - step * np.arange(rows[-1], -1, -1), name=index.name)
-        return frame.set_axis(rows).reindex(range(len(grid))).set_axis(grid)
     _check_fill(index, (index[-1] - index[0]) / step_size(step))
     count_from = pd.date_range if isinstance(index, pd.DatetimeIndex) else pd.timedelta_range
     grid = count_from(index[0], index[-1], freq=_offset(step), name=index.name, unit=index.unit)
     return frame.reindex(grid) if index.isin(grid).all() else None
+
+# %% ../../nbs/5_appendix/06_histories.ipynb #9748044e
+def _snapped(frame: pd.DataFrame, distance: Any) -> tuple[pd.DataFrame, TimeStep] | None:
+    """`frame` on a grid whose step is about `distance`, or None if that would move a time too far."""
+    index = frame.index
+    moves = np.round(np.asarray((index[1:] - index[:-1]) / distance))
+    _check_fill(index, moves.sum())
+    rows = np.append(0, moves.cumsum()).astype(int)
+    size = (index[-1] - index[0]) / int(rows[-1])
+    size = round(size) if is_integer_dtype(index) else size
+    grid = pd.Index(index[-1] - size * pd.Index(np.arange(rows[-1], -1, -1)), name=index.name)
+    if moves.min() < 1 or abs(grid[rows] - index).max() > size / 10:
+        return None
+    step = np.asarray(size).item() if is_numeric_dtype(index) else to_offset(size).freqstr
+    return frame.set_axis(rows).reindex(range(len(grid))).set_axis(grid), step
+
+
+def _own_grid(frame: pd.DataFrame) -> tuple[pd.DataFrame, TimeStep]:
+    index = frame.index
+    for step in () if is_numeric_dtype(index) else _calendar_steps(index):
+        if (filled := _on_calendar(frame, step)) is not None:
+            return filled, step
+    distances = pd.Series(index[1:] - index[:-1])
+    usual = distances.quantile(0.5, interpolation="lower")
+    for distance in (usual, distances.min()):
+        if snapped := _snapped(frame, distance):
+            return snapped
+    odd = (distances / usual - (distances / usual).round().clip(lower=1)).abs().argmax()
+    raise ValueError(
+        f"The history's times are uneven: most are about {usual} apart, but {index[odd]} is followed by "
+        f"{index[odd + 1]}. Even them out, as in history.resample('1min').mean(), or count rows "
+        "instead with history.reset_index(drop=True)."
+    )
 
 
 def lay_on_grid(frame: pd.DataFrame, fitted: TimeStep | None = None) -> tuple[pd.DataFrame, TimeStep]:
@@ -102,25 +117,17 @@ def lay_on_grid(frame: pd.DataFrame, fitted: TimeStep | None = None) -> tuple[pd
     if isinstance(index, pd.PeriodIndex):
         _, step = lay_on_grid(frame.to_timestamp(), fitted)
         return frame.reindex(pd.period_range(index[0], index[-1], name=index.name)), step
+    if isinstance(fitted, str) == is_numeric_dtype(index):
+        fitted = None  # times cannot be compared with row numbers
     if len(index) == 1:
         return frame, fitted or getattr(index, "freqstr", None) or (1 if is_numeric_dtype(index) else "D")
-    for step in _likely_steps(index):
-        if (filled := _on_grid(frame, step)) is not None:
-            break
-    else:
-        distances = pd.Series(index[1:] - index[:-1])
-        usual = distances.mode()[0]
-        odd = (distances % usual).argmax()
-        raise ValueError(
-            f"The history's times are uneven: most are {usual} apart, but {index[odd]} is followed by "
-            f"{index[odd + 1]}. Even them out, as in history.resample('1min').mean(), or count rows "
-            "instead with history.reset_index(drop=True)."
-        )
-    if fitted is None or isinstance(step, str) != isinstance(fitted, str):
+    filled, step = _own_grid(frame)
+    if fitted is None or step == fitted:
         return filled, step
-    # A short history can hide its step: Monday to Friday may be days or business days.
     ratio = step_size(step) / step_size(fitted)
-    if (0.7 < ratio < 1.5 or len(index) < 4) and (as_fitted := _on_grid(frame, fitted)) is not None:
+    # A short history can hide its step: Monday to Friday may be days or business days.
+    doubtful = 0.7 < ratio < 1.5 or len(index) < 4
+    if isinstance(fitted, str) and doubtful and (as_fitted := _on_calendar(frame, fitted)) is not None:
         return as_fitted, fitted
     if abs(ratio - 1) > 0.05:
         raise ValueError(

@@ -36,7 +36,7 @@ one_or_many = BeforeValidator(lambda value: [value] if np.isscalar(value) else v
 
 
 class EmbedderSettings(Settings):
-    tokens: Annotated[tuple[PositiveInt, ...], one_or_many, Field(min_length=1)] = (4, 1)
+    tokens: Annotated[tuple[PositiveInt, ...], one_or_many, Field(min_length=1)] = (1, 4)
     encoder: EncoderSettings = EncoderSettings()
     pretraining: PretrainingSettings = PretrainingSettings()
 
@@ -69,6 +69,10 @@ class TESTEstimator(Estimator):
     def _embedding(self) -> Embedding:
         raise NotImplementedError
 
+    @property
+    def _encoder_channels(self) -> int:
+        return self.channels_
+
     def _load_llm(self, layers: int | None) -> None:
         """Set `llm_`, with at least its first `layers` blocks (None: all), and `width_`."""
         self.llm_: LanguageModel | None = None
@@ -79,7 +83,7 @@ class TESTEstimator(Estimator):
 
     def _build_embedding(self) -> Embedding:
         settings, prototypes = self.settings_, torch.zeros(self.prototype_count_, self.width_)
-        return Embedding(self.channels_, self.length_, settings.tokens, prototypes, settings.encoder)
+        return Embedding(self._encoder_channels, self.length_, settings.tokens, prototypes, settings.encoder)
 
     def _pretrain(self, cases: Cases, trainer: Trainer) -> Embedding:
         """The first loop of Algorithm 1, on scaled cases."""

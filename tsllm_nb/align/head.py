@@ -12,7 +12,6 @@ from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
-from tqdm.auto import tqdm
 
 from .embedder import token_weights
 from .pretraining import Embedding
@@ -137,10 +136,11 @@ class HeadEstimator(PromptedEstimator):
         tune_prompt(reader, head, tokens, targets, loss, self.settings_.prompt, trainer)
         if self.settings_.head == "gradient":
             return None
+        # A case's tokens are themselves a series, of `width` channels, so they are batched the same way.
+        count = torch.full((len(tokens),), tokens.shape[1])
+        rows = Cases(tokens.flatten(0, 1), count.cumsum(0) - count, count)
+        states = self._map(lambda batch: reader(batch.values.mT), rows, "reading")
         with torch.no_grad():
-            size = max(1, 2048 // tokens.shape[1])
-            blocks = tqdm(tokens.split(size), "reading", disable=not self.verbose, leave=False, delay=1)
-            states = torch.cat([reader(block.to(self.device_)).cpu() for block in blocks])
             head.cpu().calibrate(states)
             ridge = fit_ridge(states.sub_(head.centre).mul_(head.gain).flatten(1), targets, self.penalties)
             head.weight.copy_(ridge.weight)

@@ -29,7 +29,7 @@ from ..data.series import Batch, Cases
 class EncoderSettings(Settings):
     kind: Literal["wide", "deep"] = "wide"
     alone: bool = False  # encode each token without its past
-    filters: PositiveInt = 2048  # of the wide encoder
+    filters: PositiveInt = 3072  # of the wide encoder
     depth: Annotated[int, Field(ge=1, le=24)] | None = None  # of the deep one; None: enough for the length
 
 # %% ../../nbs/2_test/08_pretraining.ipynb #42721bae
@@ -64,7 +64,7 @@ Words = Annotated[tuple[Annotated[str, Field(pattern=r"\S")], ...], Field(min_le
 class PretrainingSettings(Settings):
     steps: NonNegativeInt = 40
     batch_size: Annotated[int, Field(ge=2)] = 16  # series; fewer if they are long
-    learning_rate: PositiveFloat = 5e-4
+    learning_rate: PositiveFloat = 1e-3
     # Views
     jitter: NonNegativeFloat = 0.05
     scaling: NonNegativeFloat = 0.15
@@ -72,7 +72,7 @@ class PretrainingSettings(Settings):
     crop: Annotated[float, Field(gt=0.5, le=1)] = 0.7  # above a half, two crops always overlap
     # Contrast
     temperature: PositiveFloat = 0.2
-    momentum: Annotated[float, Field(ge=0, le=1)] = 0.9
+    momentum: Annotated[float, Field(ge=0, le=1)] = 0.5
     queue: NonNegativeInt = 256
     prototypes: PrototypeKind | Words = "pca"
     prototype_count: PositiveInt = 10

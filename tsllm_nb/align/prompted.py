@@ -87,9 +87,14 @@ class PromptedEstimator(TESTEstimator):
                 f"The embedder makes vectors of width {embedder.width_}, and {self.llm_.name} reads width "
                 f"{self.width_}. Fit the embedder with the same llm."
             )
+        ours, theirs = self.llm_, embedder.llm_
+        if ours and theirs and not ours.random_weights and ours.fingerprint != theirs.fingerprint:
+            raise ValueError(
+                f"The embedder is aligned to {theirs.name}, not {ours.name}. Use one llm for both."
+            )
         adopted = {name: getattr(embedder.settings_, name) for name in ("encoder", "pretraining")}
-        for name, theirs in adopted.items():
-            if theirs != theirs.resolve(theirs.model_dump(), getattr(self, name) or {}):
+        for name, group in adopted.items():
+            if group != group.resolve(group.model_dump(), getattr(self, name) or {}):
                 raise ValueError(
                     f"{name}={getattr(self, name)} differs from the fitted embedder's. Drop one."
                 )

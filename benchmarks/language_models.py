@@ -7,7 +7,8 @@ Times are wall-clock seconds, or CPU seconds when torch has one thread.
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -29,7 +30,7 @@ CASES, TOKENS, PROMPT = 32, 8, 10
 clock = time.process_time if torch.get_num_threads() == 1 else time.perf_counter
 
 
-def best_in_turns(jobs: dict[str, Callable[[], object]], runs: int) -> dict[str, float]:
+def best_in_turns(jobs: Mapping[str, Callable[[], object]], runs: int) -> dict[str, float]:
     """Each job's fastest run. The jobs take turns, so that a busy moment slows them alike."""
     seconds: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(runs):
@@ -65,8 +66,8 @@ def measure(plain: ModuleType, name: str, layers: int | None, runs: int) -> list
         states.square().mean().backward()
         return states.detach()
 
-    steps = {"plain": lambda: plain.prompt_step(reference, prompt, tokens)}
-    steps |= {dtype: lambda llm=llm: our_step(llm) for dtype, llm in models.items()}
+    steps: dict[str, Callable[[], Tensor]] = {"plain": lambda: plain.prompt_step(reference, prompt, tokens)}
+    steps |= {dtype: partial(our_step, llm) for dtype, llm in models.items()}
     states, gradients = {}, {}
     for way, step in steps.items():  # also the warm-up
         states[way], gradients[way], prompt.grad = step(), prompt.grad, None

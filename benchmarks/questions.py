@@ -25,7 +25,7 @@ from tsllm_nb.llm.text import TextModel
 Method = Callable[[], tuple[Any, int]]
 Task = tuple[Any, dict[str, Method]]
 
-# Each channel is shortened to this many points where the whole case would not fit GPT-2.
+# Long series are shortened to this many points a channel.
 POINTS = {"GunPoint": None, "ArrowHead": 64, "BasicMotions": 24, "FloodModeling1": 32}
 CONTEXT, HORIZON, SEASON = 24, 6, 12
 

@@ -149,6 +149,7 @@ def test_many_integer_histories(make):
         ({}, HISTORY.iloc[[*range(100), 99]], "is repeated"),
         ({}, HISTORY.to_numpy().T * [[1], [np.inf]], "[Cc]hannel 1"),
         ({}, np.r_[np.ones(40), np.full(40, np.nan)], "gaps leave no window"),
+        ({}, "log.csv", "read_history"),
         ({"horizon": 0}, HISTORY, "horizon=0"),
         ({"context": 4.5}, HISTORY, "context=4.5"),
     ],
@@ -206,6 +207,7 @@ def test_the_backtest_scores_every_unseen_window_as_predict_would(model):
 def test_the_backtest_starts_where_it_is_told_or_where_training_ended(model):
     assert model.backtest(HISTORY[100:], stride=10).windows == 16
     assert model.backtest(HISTORY.to_numpy().T, stride=10).windows == 16
+    assert model.backtest(HISTORY.reset_index(drop=True), stride=10).windows == 16
     assert model.backtest(HISTORY + 1, stride=10).windows == 41  # another series over the same hours
     for start in (450, -19, HISTORY.index[450], "2024-03-01 05:00"):
         assert model.backtest(HISTORY, start).windows == 8
@@ -271,4 +273,5 @@ def test_plots_draw_the_forecast_and_keep_names_as_text():
     np.testing.assert_allclose(lines["forecast"], model.predict(history[:400]).iloc[:, 0])
     np.testing.assert_allclose(lines["actual"], history.iloc[400:412, 0])
     assert len(plot_forecast(model, history.to_numpy().T, channel=1).collections) == 1
+    np.testing.assert_allclose(plot_forecast(model).lines[0].get_ydata(), history.iloc[252:300, 0])
     plot_lead_errors({"$\\x$": model.backtest(history)}).figure.canvas.draw()

@@ -66,6 +66,13 @@ def test_a_wobbling_clock_is_even(step):
     assert future_index(frame.index, found, 1)[0] == frame.index[-1] + step_size(found)
 
 
+def test_a_long_log_rounded_to_milliseconds_is_even():
+    times = pd.to_datetime(np.arange(7040) * 1000 // 64, unit="ms").as_unit("ms")
+    once, step = lay_on_grid(counting(times))
+    assert step_size(step).total_seconds() == pytest.approx(1 / 64, rel=1e-3)
+    np.testing.assert_array_equal(regular_history(once)["count"], np.arange(7040))
+
+
 def test_step_sizes():
     assert step_size("15min") == pd.Timedelta(minutes=15) and step_size(0.02) == 0.02
     assert step_size("MS").days == 30
@@ -76,6 +83,11 @@ def test_a_short_history_takes_the_fitted_step():
     for frame in (monday_to_friday, counting(pd.bdate_range("2024-01-04", periods=2))):
         frame, step = lay_on_grid(frame, "B")
         assert future_index(frame.index, step, 1)[0] == pd.Timestamp("2024-01-08")
+
+
+def test_plain_dates_are_days():
+    days = pd.date_range("2024-01-01", periods=5)
+    assert list(regular_history(counting(pd.Index(days.date))).index) == list(days)
 
 
 def test_a_column_of_timestamps_is_the_index():

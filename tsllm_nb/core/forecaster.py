@@ -48,7 +48,7 @@ def roll_forward(forecast: Callable[[Batch], Tensor], past: Batch, horizon: int)
     return torch.cat(parts, dim=-1)[..., :horizon]
 
 # %% ../../nbs/5_appendix/07_forecaster.ipynb #de275734
-LONGEST_HORIZON = 1_000_000
+LONGEST_HORIZON = 100_000
 VALUES_AT_ONCE = 2**21  # bounds the memory of calibration and backtests
 
 
@@ -97,7 +97,8 @@ class Forecaster(Estimator):
 
         generator = torch.Generator().manual_seed(self.seed_)
         training, validation, separate = hold_back(cases, windows, horizon, generator)
-        validation = thin(validation, min(1024, max(32, self._windows_at_once(horizon) * 2)))
+        enough = min(1024, 8192 // self.channels_, 2 * self._windows_at_once(horizon))
+        validation = thin(validation, max(32, enough))
         self._fit_windows(training, validation, trainer)
         self.calibration_: Calibration | None = None
         if separate:
@@ -110,7 +111,7 @@ class Forecaster(Estimator):
         self.layout_, self.step_, self.columns_ = histories.layout, histories.step, histories.columns
         self.lengths_ = histories.cases.lengths.numpy()
         self.recent_ = stacked(histories.last(self.context_)).numpy()
-        self.last_times_ = [index[-1:] for index in histories.times]
+        self.last_times_ = [index[-self.context_ :].copy(deep=True) for index in histories.times]
 
     def checked(self, X: Any = None) -> Histories:
         """`X` checked against the fitted model, or the end of the training history."""
@@ -174,7 +175,7 @@ class Forecaster(Estimator):
             return torch.full_like(cases.lengths, self.context_)
         ends = torch.tensor(self.lengths_)
         for index, (last, times) in enumerate(zip(self.last_times_, histories.times, strict=False)):
-            ends[index] = int(times.get_indexer(last)[0]) + 1
+            ends[index] = int(times.get_indexer(last[-1:])[0]) + 1 or ends[index]
         ends = ends.where((ends > self.context_) & (ends < cases.lengths), self.context_)
         candidates = stacked(cases.window(ends - self.context_, self.context_))
         same = candidates.isclose(torch.tensor(self.recent_), rtol=1e-6, atol=0, equal_nan=True)

@@ -8,6 +8,7 @@ __all__ = ['Forecast', 'Layout', 'MANY_HISTORIES', 'FEWEST_WINDOWS', 'Histories'
            'centred']
 
 # %% ../../nbs/5_appendix/31_windows.ipynb #b77b1789
+import os
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -79,6 +80,8 @@ def check_histories(
     X: Any, channels: int | None = None, columns: pd.Index | None = None, step: TimeStep | None = None
 ) -> Histories:
     """A frame, a Series or a (channels, time) array, or many of them. The rest describes a fitted model."""
+    if isinstance(X, str | os.PathLike):
+        raise ValueError(f"The history is a file's name. Read it first, with read_history({str(X)!r}).")
     layout: Layout = "many"
     if isinstance(X, pd.DataFrame | pd.Series):
         X, layout = [X], "one"

@@ -80,13 +80,17 @@ def _on_calendar(frame: pd.DataFrame, step: str) -> pd.DataFrame | None:
 # %% ../../nbs/5_appendix/06_histories.ipynb #9748044e
 def _snapped(frame: pd.DataFrame, distance: Any) -> tuple[pd.DataFrame, TimeStep] | None:
     """`frame` on a grid whose step is about `distance`, or None if that would move a time too far."""
-    index = frame.index
+    index = frame.index.as_unit("us") if getattr(frame.index, "unit", None) in ("s", "ms") else frame.index
     moves = np.round(np.asarray((index[1:] - index[:-1]) / distance))
     _check_fill(index, moves.sum())
     rows = np.append(0, moves.cumsum()).astype(int)
-    size = (index[-1] - index[0]) / int(rows[-1])
-    size = round(size) if is_integer_dtype(index) else size
-    grid = pd.Index(index[-1] - size * pd.Index(np.arange(rows[-1], -1, -1)), name=index.name)
+    span, count = index[-1] - index[0], int(rows[-1])
+    size = round(span / count) if is_integer_dtype(index) else span / count
+    to_go = pd.Index(np.arange(count, -1, -1))
+    # A step rounded to the index's resolution would drift over many rows, so times are shares of the span.
+    grid = (index[-1] - (size * to_go if is_integer_dtype(index) else span * (to_go / count))).rename(
+        index.name
+    )
     if moves.min() < 1 or abs(grid[rows] - index).max() > size / 10:
         return None
     step = np.asarray(size).item() if is_numeric_dtype(index) else to_offset(size).freqstr
@@ -138,6 +142,8 @@ def lay_on_grid(frame: pd.DataFrame, fitted: TimeStep | None = None) -> tuple[pd
 
 # %% ../../nbs/5_appendix/06_histories.ipynb #43255ee2
 def _in_time_order(frame: pd.DataFrame) -> pd.DataFrame:
+    if frame.index.inferred_type == "date":
+        frame = frame.set_axis(pd.to_datetime(frame.index))
     index = frame.index
     if not (index.dtype.kind in "iufmM" or isinstance(index, pd.PeriodIndex)):
         raise ValueError(

@@ -62,8 +62,8 @@ def test_equal_lengths_give_one_array_sorted_by_id():
     X, y, ids, channels = read_named_cases(io.StringIO(LONG), columns=["y", "x"])
     assert X.tolist() == [[[10, 20], [1, 2]], [[50, 60], [5, 6]]]
     assert (y.tolist(), ids.tolist(), channels) == (["Walk", "Run"], ["a", "b"], ["y", "x"])
-    X, y = read(LONG, drop="label")
-    assert X.shape == (2, 2, 2) and y is None
+    for X, y in (read(LONG, drop="label"), read(LONG.replace("Run", "1").replace("Walk", "0"), label=False)):
+        assert X.shape == (2, 2, 2) and y is None
 
 
 def test_ids_that_would_be_equal_as_floats_stay_apart():
@@ -158,6 +158,7 @@ def test_a_frames_labels_come_back_as_given():
         (LONG + ",2,7,70,Run\n", "line 6, column 'id' is empty"),
         (LONG + "b,2,7", "Line 6 .* fewer cells"),
         (LONG.replace("id", "run"), "id="),
+        (LONG.replace("label", "activity"), "label='activity'"),
         ("id,a,b\n1,1.5,2\n1,3,4\n", r"id='id'.*drop=\['id'\]"),
         ("label,a,note\nA,1.5,ok\nB,2,ok\n", r"drop=\['note'\]"),
         ("label,a,b\nA,1.5,2\n,3,4\n", "line 3, column 'label' is empty"),

@@ -85,6 +85,9 @@ def test_date_spellings(spelling):
         (["202311", "202312", "202401"], "2023-11-01", 3),
         (["2023-11", "2023-12", "2024-02"], "2023-11-01", 4),
         (["Nov 2023", "Dec 2023", "Jan 2024"], "2023-11-01", 3),
+        (["2023 Nov", "2023 Dec", "2024 Jan"], "2023-11-01", 3),
+        (["1970 Q4", "1971 Q1", "1971 Q2"], "1970-10-01", 3),
+        (["2024-01-01 00:00:00 UTC", "2024-01-01 01:00:00 UTC"], "2024-01-01 00:00Z", 2),
         (["2023Q3", "2023Q4", "2024Q1"], "2023-07-01", 3),
         (["13/03/2024 23:00", "14/03/2024", "14/03/2024 01:00"], "2024-03-13 23:00", 3),
     ],
@@ -186,6 +189,7 @@ def test_rows_count_as_time_where_there_is_none():
         ("date,x\n45363,1\n45364,2\n", "date_format='excel'"),
         ("x\n1.5\n\n2.5\n", "Line 3 .* is blank"),
         ("start,end,x\n2024-01-01,2024-01-02,1\n", "time="),
+        (with_times(["12/31/68", "12/31/69"]), "2068.*years in full"),
         (HEADER, "no rows"),
         ("", "empty"),
     ],
@@ -232,6 +236,11 @@ def test_frames_are_read_and_left_unchanged():
         pd.testing.assert_frame_equal(frame, before)
     monthly = pd.Series([1.0, 2, 3], pd.period_range("2024-01", periods=3, freq="M"), name="sales")
     pd.testing.assert_frame_equal(read_history(monthly), monthly.to_frame())
+
+
+def test_complex_numbers_are_not_cut_to_their_real_parts():
+    with pytest.raises(ValueError, match=r"column 'x'.* not a number"):
+        read_history(pd.DataFrame({"x": [1, 2, 3j]}))
 
 
 def test_both_parsers_give_back_every_bit():

@@ -59,6 +59,10 @@ def _read_long(
     table.check_rows_are_full()
     label = _only(table, label, LABEL_NAMES, "label")
     channels = table.others(columns, {id, label, *time, ""})
+    if label is None and table.holds_text(last := channels[-1]):
+        raise ValueError(
+            f"Column {last!r} of {table.name} holds text. Pass label={last!r}, or drop=[{last!r}]."
+        )
     codes, ids = table.filled_labels(id)
     ranks, ids = pd.factorize(ids, sort=True)
     cases = ranks[codes]
@@ -151,15 +155,17 @@ def _read_wide(table: Table, id: Hashable, label: Hashable, columns: Names, suff
         codes, ids = table.filled_labels(id)
         ids = ids[codes]
     if lengths.min() == lengths.max():
-        return NamedCases(np.ascontiguousarray(values[:, None, : lengths[0]]), y, ids, [0])
-    return NamedCases([row[None, :length] for row, length in zip(values, lengths, strict=True)], y, ids, [0])
+        return NamedCases(np.ascontiguousarray(values[:, None, : lengths[0]]), y, ids, ["value"])
+    return NamedCases(
+        [row[None, :length] for row, length in zip(values, lengths, strict=True)], y, ids, ["value"]
+    )
 
 # %% ../../nbs/5_appendix/17_case_files.ipynb #48c77877
 def read_archive(file: File, spelling: Spelling, gaps: bool) -> NamedCases:
     """The cases in a .ts, .arff or .tsf file."""
     if file_format(file) == ".tsf":
         names, _, series, _ = read_tsf(file, spelling.encoding)
-        return NamedCases(stack_if_equal(series), None, np.array(names), [0])
+        return NamedCases(stack_if_equal(series), None, np.array(names), ["value"])
     archive = (read_ts if file_format(file) == ".ts" else read_arff)(file, spelling.encoding)
     X = _at_their_times(archive, file_name(file), spelling) if gaps and archive.stamps else archive.X
     return NamedCases(X, archive.y, np.arange(len(X)), list(range(len(X[0]))))
@@ -184,6 +190,8 @@ def read_named_cases(
     known = TIME_NAMES | {"y"} | lower_names(time, columns, drop)
     table = read_table(source, Spelling(**spelling), known, LABEL_NAMES | ID_NAMES | lower_names(id, label))
     table = table.without_blank_rows().without(drop)
+    if label is False and columns is None:  # or the labels would leak in as values
+        table = table.without(table.called(LABEL_NAMES - {"target"}))
     id_column = _only(table, id, ID_NAMES - lower_names(label), "id")
     times = find_time(table, time, [id_column, label, *as_list(columns)])
     repeats = id_column is not None and not table.frame[id_column].is_unique

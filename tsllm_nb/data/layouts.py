@@ -29,8 +29,8 @@ def _number(point: str, thousands: str) -> re.Pattern[str]:
 
 NUMBER = {".": _number(".", ","), ",": _number(",", "."), None: _number(".", "")}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}[-/]\d\d?|\d\d?[-/]\d{4}|\d{4}-?Q[1-4]"
-_NAMED_DAY = rf"(?:\d{{1,4}}[-/ ])?{_MONTH}[-/ ]\d{{1,4}}(?:,?[-/ ]\d{{2,4}})?"
+_DAY = r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d{4}[-/]\d\d?|\d\d?[-/]\d{4}|\d{4}[- ]?Q[1-4]"
+_NAMED_DAY = rf"(?:\d{{1,4}}[-/ ])?{_MONTH}[-/ ]\d{{1,4}}(?:,?[-/ ]\d{{2,4}})?|\d{{4}}[-/ ]{_MONTH}"
 _CLOCK = r"\d+:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[a-z]{1,4})?(?: ?[-+][\d:]{2,5})?"
 DATE = re.compile(rf"(?:{_DAY}|{_NAMED_DAY})(?:,?[ T]{_CLOCK})?|{_CLOCK}", re.IGNORECASE)
 

@@ -40,7 +40,7 @@ def is_empty(column: pd.Series) -> Any:
 
 def _to_number(cell: object, decimal: str | None) -> float | None:
     """The number in a cell, NaN if it is marked as missing, or None if it holds something else."""
-    if isinstance(cell, int | float | np.number | np.bool_):
+    if isinstance(cell, int | float | np.integer | np.floating | np.bool_):
         return float(cell)
     text = str(cell).strip()
     if NUMBER[decimal].fullmatch(text):
@@ -114,7 +114,7 @@ class Table:
 
     def others(self, chosen: Names, taken: Collection[Hashable]) -> list[Hashable]:
         """The `chosen` columns or, if none were chosen, all that are not `taken`."""
-        rest = [self.find(name) for name in as_list(chosen)]
+        rest = list(dict.fromkeys(map(self.find, as_list(chosen))))
         rest = rest or [name for name in self.frame.columns.tolist() if name not in taken]
         if not rest:
             raise ValueError(f"No column of {self.name} is left for values. Check the separator, sep=.")

@@ -60,6 +60,7 @@ _UNAMBIGUOUS = (
     "%d %b %y",
     "%b %d %y",
     "%b %Y",
+    "%Y %b",
 )
 _OFFSET = r":\d\d(?:\.\d+)? ?(Z|[-+]\d\d(?::?\d\d)?)$"
 
@@ -123,6 +124,10 @@ def _calendar_dates(table: Table, column: Hashable, text: pd.Series) -> pd.Serie
             best.isna().to_numpy()[codes],
             f"is not a date like the others{order}. {mend}",
         )
+    two_digit_years = not dates.str.contains(r"\d{4}").any()
+    if two_digit_years and best.max().year - best.min().year > 60:  # 69 is read as 1969, and 68 as 2068
+        why = f"would be in {best.max().year}, and other dates in {best.min().year}. Write the years in full."
+        _refuse(table, column, text, (best == best.max()).to_numpy()[codes], why)
     for rival in rivals:
         if rival.notna().all() and (differs := (rival != best).to_numpy()).any():
             one, other = (f"{reading.iloc[differs.argmax()]:%d %B %Y}" for reading in (best, rival))
@@ -136,10 +141,12 @@ def _from_text(table: Table, column: Hashable, text: pd.Series) -> pd.Series:
     if re.match(r"\d{4}[-/.]?\d", first) and (times := _to_datetime(text, "ISO8601")).notna().all():
         return times
     text = pd.Series([str(cell).strip() for cell in text.tolist()], dtype=object)
-    if re.fullmatch(r"\d{4}-?Q[1-4]", first):
+    if re.fullmatch(r"\d{4}[- ]?Q[1-4]", first):
         for quarter in range(4):
-            text = text.str.replace(rf"-?Q{quarter + 1}$", f"-{3 * quarter + 1}", regex=True)
-    if re.search(_OFFSET, first):
+            text = text.str.replace(rf"[- ]?Q{quarter + 1}$", f"-{3 * quarter + 1}", regex=True)
+    if first.endswith((" UTC", " GMT")):
+        text = text.str.replace(r" (UTC|GMT)$", "Z", regex=True)
+    if re.search(_OFFSET, text.iloc[0]):
         times = _to_datetime(text, "ISO8601")
     elif re.match(r"\d+:", first):
         times = _clock_times(text)

@@ -12,8 +12,8 @@ from typing import Any, ClassVar
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from .head import HeadEstimator
 
+from .head import HeadEstimator
 from ..core.checks import check_cases, check_labels
 from ..core.estimator import Classifier
 from ..core.training import Trainer

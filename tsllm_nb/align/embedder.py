@@ -44,13 +44,7 @@ class EmbedderSettings(Settings):
 PAPER_EMBEDDER: dict[str, Any] = {
     "tokens": 8,
     "encoder": {"kind": "deep", "alone": True, "depth": 10},
-    "pretraining": {
-        "steps": 100,
-        "learning_rate": 1e-3,
-        "momentum": 0.99,
-        "alignment": 1,
-        "text_contrast": 1,
-    },
+    "pretraining": {"steps": 100, "momentum": 0.99, "text_contrast": 1},
 }
 WIDTH_WITHOUT_LLM = 768
 

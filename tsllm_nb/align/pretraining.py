@@ -79,7 +79,7 @@ class PretrainingSettings(Settings):
     # The weight of each loss
     instance: NonNegativeFloat = 1.0
     feature: NonNegativeFloat = 0.0
-    alignment: NonNegativeFloat = 0.1
+    alignment: NonNegativeFloat = 1.0
     text_contrast: NonNegativeFloat = 0.1
     autoencoding: NonNegativeFloat = 1.0
 

@@ -25,7 +25,7 @@ from ..data.series import Cases
 # %% ../../nbs/5_appendix/41_test_prompted.ipynb #a2d91171
 class PromptedSettings(EmbedderSettings):
     layers: Literal["last"] | Annotated[tuple[PositiveInt, ...], one_or_many, Field(min_length=1)] = (1,)
-    scale: PositiveFloat = 32.0  # a token's length, in mean word lengths
+    scale: PositiveFloat = 128.0  # a token's length, in mean word lengths
     prompt: PromptSettings = PromptSettings()
 
 

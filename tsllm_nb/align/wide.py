@@ -134,8 +134,9 @@ class WideEncoder(Encoder):
         deviation += 0.05 * deviation.mean() + 1e-3
         self.centre = rows.mean(dim=0)
         axes = main_axes((rows - self.centre) / deviation, self.axes.shape[1], generator)
-        self.axes = axes / (deviation[:, None] * math.sqrt(len(deviation) / axes.shape[1]))
+        self.axes = axes / (deviation[:, None] * math.sqrt(len(deviation)))  # tokens are about one unit long
         self.last.weight.copy_(nn.init.orthogonal_(self.last.weight.cpu(), generator=generator))
+        self.last.bias.mul_(0.01)  # not zero, or a constant series would have no direction
 
     def encode(self, batch: Batch, spans: Spans) -> Tensor:
         out: Tensor = self.last((self.features(batch, spans) - self.centre) @ self.axes)

@@ -7,6 +7,8 @@ __all__ = ['filled', 'dtw_cells', 'rocket_filters', 'Classic', 'ClassicClassifie
 
 # %% ../nbs/5_appendix/60_classic.ipynb #e324a562
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -39,6 +41,18 @@ def rocket_filters(cases: int) -> int:
     return min(10_000, max(84, 50_000_000 // cases))
 
 # %% ../nbs/5_appendix/60_classic.ipynb #29368101
+@contextmanager
+def _contained() -> Iterator[None]:
+    """aeon seeds numpy's global generator, and warns of flat series, small classes and its own compilation."""
+    state = np.random.get_state()  # noqa: NPY002
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?s).*(very little variation|unique classes|cast from uint64)")
+        try:
+            yield
+        finally:
+            np.random.set_state(state)  # noqa: NPY002
+
+
 @dataclass(eq=False, repr=False)
 class Classic(BaseEstimator):
     """aeon's "dtw" or "minirocket", behind the course's input check."""
@@ -51,18 +65,14 @@ class Classic(BaseEstimator):
         # One freak series should not set the length of all; MiniRocket's filters span nine steps.
         usual = int(np.quantile(cases.lengths, 0.95, method="higher"))
         self.length_ = None if self.method == "dtw" else max(9, usual)
-        state = np.random.get_state()  # noqa: NPY002 (aeon seeds numpy's global generator)
-        try:
+        with _contained():
             self.model_ = model.fit(filled(self.scaler_(cases), self.length_), y)
-        finally:
-            np.random.set_state(state)  # noqa: NPY002
 
     def _predict(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
         cases = self.scaler_(check_cases(X, self.channels_))
         parts = torch.arange(len(cases)).split(1024)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "(?s).*unsafe cast from uint64")  # numba, compiling aeon's DTW
+        with _contained():
             return np.concatenate([self.model_.predict(filled(cases[part], self.length_)) for part in parts])
 
 
@@ -90,12 +100,15 @@ class ClassicRegressor(RegressorMixin, Classic):
 
         cases = check_cases(X)
         targets = check_targets(y, len(cases)).numpy()
+        # aeon takes two whole numbers for classes and refuses them, so the first target is moved to a half.
+        self.first_, self.unit_ = targets[0], np.ptp(targets) or 1.0
+        targets = (targets - self.first_) / self.unit_ + 0.5
         rocket = MiniRocketRegressor(rocket_filters(len(cases)), random_state=self.random_state)
         self._fit(KNeighborsTimeSeriesRegressor() if self.method == "dtw" else rocket, cases, targets)
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        return self._predict(X)
+        return np.asarray((self._predict(X) - 0.5) * self.unit_ + self.first_, dtype=np.float64)
 
 # %% ../nbs/5_appendix/60_classic.ipynb #cfd8a9e6
 def dtw(*, regression: bool = False) -> ClassicClassifier | ClassicRegressor:

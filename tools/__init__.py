@@ -1,0 +1,1 @@
+"""Commands for maintainers. Run them from the repository's root: `python -m tools.NAME`."""

@@ -6,11 +6,11 @@
 __all__ = ['Words', 'STEPS_AT_ONCE', 'EncoderSettings', 'Embedding', 'PretrainingSettings', 'Contrast', 'calibrate', 'pretrain']
 
 # %% ../../nbs/2_test/08_pretraining.ipynb #346cd938
-from collections.abc import Sequence
-from typing import Annotated, Literal
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any, Literal, Self
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
@@ -83,6 +83,12 @@ class PretrainingSettings(Settings):
     text_contrast: NonNegativeFloat = 0.1
     autoencoding: NonNegativeFloat = 1.0
 
+    @model_validator(mode="after")
+    def _has_a_loss(self) -> Self:
+        if not any([self.instance, self.feature, self.alignment, self.text_contrast, self.autoencoding]):
+            raise ValueError("every loss has weight 0; to skip pre-training, set steps to 0")
+        return self
+
 # %% ../../nbs/2_test/08_pretraining.ipynb #4ea0f372
 class Contrast(nn.Module):
     """An embedding, with the parts that only pre-training needs."""
@@ -112,7 +118,7 @@ class Contrast(nn.Module):
         keys, negative = self.queue(keys, origins(series, spans))
 
         temperature, prototypes = settings.temperature, embedding.prototypes
-        losses = {
+        losses: dict[str, Callable[[], Tensor]] = {
             "instance": lambda: instance_loss(self.projector(views[:2]), keys, negative, temperature),
             "feature": lambda: feature_loss(views[0], views[1], views[2], temperature),
             "alignment": lambda: alignment_loss(views[:2], prototypes),
@@ -148,7 +154,7 @@ def pretrain(embedding: Embedding, cases: Cases, settings: PretrainingSettings, 
         return terms
 
     rate = settings.learning_rate
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [*embedding.encoder.parameters(), *contrast.projector.parameters()]},
         {"params": list(embedding.decoder.parameters()), "lr": 5e-3},  # it chases a moving encoder
     ]

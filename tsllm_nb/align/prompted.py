@@ -99,7 +99,7 @@ class PromptedEstimator(TESTEstimator):
                     f"{name}={getattr(self, name)} differs from the fitted embedder's. Drop one."
                 )
         tokens = self.settings_.tokens if self.tokens is not None else embedder.settings_.tokens
-        self.settings_ = self.settings_.model_copy(update=adopted | {"tokens": tokens})
+        self.settings_: Any = self.settings_.model_copy(update=adopted | {"tokens": tokens})
         self.width_, self.length_ = embedder.width_, embedder.length_
         self.prototype_count_ = embedder.prototype_count_
 

@@ -6,6 +6,7 @@
 __all__ = ['COMMON_WORDS', 'PromptSettings', 'first_prompt', 'hard_prompt', 'Reader']
 
 # %% ../../nbs/2_test/10_soft_prompts.ipynb #742920cb
+import math
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
@@ -34,9 +35,9 @@ def first_prompt(
     llm: LanguageModel, settings: PromptSettings, task: str, labels: Sequence[str], generator: Generator
 ) -> Tensor:
     """A soft prompt before tuning: (length, width), on the CPU."""
-    shape, spread = (settings.length, llm.width), llm.word_norm / llm.width**0.5
+    shape, spread = (settings.length, llm.width), llm.word_norm / math.sqrt(llm.width)
     if settings.start == "uniform" or (settings.start == "auto" and llm.tokenizer is None):
-        return (2 * torch.rand(shape, generator=generator) - 1) * 3**0.5 * spread  # as long as a word
+        return (2 * torch.rand(shape, generator=generator) - 1) * math.sqrt(3) * spread  # as long as a word
     if settings.start == "labels" and not labels:
         raise ValueError('A prompt can start from "labels" only in a classifier. Use "task" instead.')
     texts = {"labels": " " + " ".join(labels), "common": COMMON_WORDS}

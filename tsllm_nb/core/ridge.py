@@ -47,13 +47,13 @@ def fit_ridge(features: Tensor, targets: Tensor, penalties: Tensor) -> Ridge:
     centre, bias = features.mean(dim=0).double(), targets.double().mean(dim=0)
     centre += torch.stack([block.sum(dim=0) for block in _blocks(features, centre)]).sum(dim=0) / cases
     values, vectors = _spectrum(features, centre)
-    pairs = lambda: zip(_blocks(features, centre), _blocks(targets, bias), strict=True)  # noqa: E731
-    moments = vectors.T @ sum(block.T @ wanted for block, wanted in pairs())
+    blocks = zip(_blocks(features, centre), _blocks(targets, bias), strict=True)
+    moments = vectors.T @ torch.stack([block.T @ wanted for block, wanted in blocks]).sum(dim=0)
     inverses = 1 / (values + penalties.double()[:, None] * values.sum() / cases)  # (penalties, rank)
     solutions = inverses[:, :, None] * moments
 
     errors = []
-    for block, wanted in pairs():
+    for block, wanted in zip(_blocks(features, centre), _blocks(targets, bias), strict=True):
         scores = block @ vectors
         leverage = 1 / cases + inverses @ scores.square().T
         errors.append((wanted - scores @ solutions) / (1 - leverage[:, :, None]).clamp(min=1e-12))

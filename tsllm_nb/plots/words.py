@@ -53,9 +53,12 @@ def plot_word_map(tokens: Any, llm: LanguageModel, labels: int = 12, ax: Axes | 
     vocabulary, ours, nearest = (points @ plane.T).split([len(group) for group in groups])
 
     ax = new_axes(ax, (7.5, 4.2))
-    ax.scatter(*vocabulary.T, s=6, color=GREY, label="words")
-    ax.scatter(*ours.T, s=10, color=BLUE, label="series tokens")
-    ax.scatter(*nearest.T, s=16, color=RED, label="nearest words")
+    for places, colour, name in [
+        (vocabulary, GREY, "words"),
+        (ours, BLUE, "series tokens"),
+        (nearest, RED, "nearest words"),
+    ]:
+        ax.scatter(places[:, 0], places[:, 1], s=9, color=colour, label=name)
     # The words crowd together, so their names stand in a column at the side.
     for row, index in enumerate(nearest[:, 1].argsort().tolist()):
         place, line = (1.02, (row + 0.5) / len(nearest)), {"arrowstyle": "-", "color": RED, "alpha": 0.25}

@@ -1,0 +1,38 @@
+# Every target sets up .venv first. Choose the torch with, say, `make demo TORCH=torch==2.13.0`.
+PYTHON ?= python3
+TORCH ?= torch
+BIN := .venv/bin
+
+.PHONY: demo test lint lab explorers docs FORCE
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+# Two notebooks at a time, on one thread each, is faster than one on two threads.
+test: lint
+	OMP_NUM_THREADS=1 $(BIN)/nbdev_test --n-workers 2
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+lab: .venv/installed-lab
+	$(BIN)/jupyter lab nbs/index.ipynb
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# This file changes only when TORCH does, so a new choice is installed and an old one costs nothing.
+.venv/torch: FORCE | $(BIN)/python
+	@if [ "$$(cat $@ 2>/dev/null)" != "$(TORCH)" ]; then $(BIN)/pip install $(foreach word,$(TORCH),"$(word)") && echo "$(TORCH)" > $@; fi
+
+.venv/installed: settings.ini pyproject.toml .venv/torch
+	$(BIN)/pip install -e .
+	@touch $@
+
+.venv/installed-%: settings.ini pyproject.toml .venv/torch
+	$(BIN)/pip install -e ".[$*]"
+	@touch $@

@@ -18,7 +18,7 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModel, AutoTokenizer
-from transformers.utils.logging import set_tqdm_hook
+from transformers.utils import logging as reports
 
 # %% ../../nbs/5_appendix/20_llm_loading.ipynb #e3044eff
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -43,14 +43,15 @@ def choose_dtype(dtype: str | torch.dtype, device: torch.device) -> torch.dtype:
 def quietly() -> Iterator[None]:
     """No loading reports inside, and the global random state as it was afterwards."""
     levels = {log: log.level for log in map(logging.getLogger, ("transformers", "huggingface_hub"))}
-    hook = set_tqdm_hook(lambda bar, args, options: bar(*args, **{**options, "disable": True}))
+    # The public switch would hide the hub's download bars too, and transformers 5.0 has no `set_tqdm_hook`.
+    bars, reports._tqdm_active = reports.is_progress_bar_enabled(), False
     try:
         for log in levels:
             log.setLevel(logging.ERROR)
         with torch.random.fork_rng(devices=[]):
             yield
     finally:
-        set_tqdm_hook(hook)
+        reports._tqdm_active = bars
         for log, level in levels.items():
             log.setLevel(level)
 

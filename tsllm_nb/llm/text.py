@@ -15,11 +15,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForCausalLM, PreTrainedModel
+from transformers.modeling_outputs import CausalLMOutputWithPast
 
 from ..core.processes import choose_device
 from . import loading, running, weights
 
 # %% ../../nbs/5_appendix/24_llm_text.ipynb #2d19e1fb
+_CACHE = "cache" if hasattr(CausalLMOutputWithPast, "cache") else "past_key_values"  # renamed within 5.x
+
+
 def _read_writer(source: Any, trust_remote_code: bool) -> tuple[str, Any]:
     """The name of a model that writes text from left to right, and modules that we may change."""
     if isinstance(source, str | os.PathLike):
@@ -84,8 +88,8 @@ class TextModel:
     def _next(self, ids: Tensor, cache: Any = None, keep: int = 1) -> tuple[Tensor, Any]:
         """Log-probabilities after each of the last `keep` tokens, and the cache with `ids` added."""
         with running.precision(self.dtype, self.device):
-            output = self.network(ids, cache=cache, use_cache=True, logits_to_keep=keep)
-        return output.logits.log_softmax(dim=-1), output.cache
+            output = self.network(ids, use_cache=True, logits_to_keep=keep, **{_CACHE: cache})
+        return output.logits.log_softmax(dim=-1), output[_CACHE]
 
     def _require(self, length: int) -> None:
         if length > self.positions:

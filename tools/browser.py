@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
 
+import psutil  # type: ignore[import-untyped]
 from playwright.sync_api import Browser, Locator, Page, sync_playwright
 
 from tools.course import ROOT, read_notebook, reading_order, write_notebook
@@ -60,14 +61,18 @@ def find_chromium() -> str | None:
 class Redraw(NamedTuple):
     control: str
     seconds: float | None  # from the key press to the new figure; None if none came
+    kernel_seconds: float  # processor time, which other work on the machine hardly changes
     changed: bool
 
 
 class Chapter:
     """A notebook that is open in the browser."""
 
-    def __init__(self, page: Page) -> None:
-        self.page = page
+    def __init__(self, page: Page, server_pid: int) -> None:
+        self.page, self.server = page, psutil.Process(server_pid)
+
+    def kernel_seconds(self) -> float:
+        return float(sum(sum(kernel.cpu_times()[:2]) for kernel in self.server.children()))
 
     def run_all(self) -> None:
         self.page.wait_for_function(f"{SESSION}?.session?.kernel?.status == 'idle'", polling=250)
@@ -85,7 +90,7 @@ class Chapter:
     def move_each_control(self, explorer: Locator) -> Iterator[Redraw]:
         explorer.scroll_into_view_if_needed()
         for control in explorer.locator(CONTROLS).all():
-            before = figures(explorer)
+            before, spent = figures(explorer), self.kernel_seconds()
             explorer.evaluate(WATCH)
             move(control)
             self.page.wait_for_function(SETTLED, polling=100, timeout=120_000)
@@ -94,6 +99,7 @@ class Chapter:
             yield Redraw(
                 label.inner_text().strip(),
                 (watch["drawn"] - watch["began"]) / 1000 if "drawn" in watch else None,
+                self.kernel_seconds() - spent,
                 figures(explorer) != before,
             )
 
@@ -123,6 +129,7 @@ class Lab(NamedTuple):
     browser: Browser
     url: str
     token: str
+    server_pid: int
 
     @contextmanager
     def open(self, name: str) -> Iterator[Chapter]:
@@ -133,7 +140,7 @@ class Lab(NamedTuple):
             workspace = secrets.token_hex(4)  # or the last chapter would be restored beside this one
             page.goto(f"{self.url}lab/workspaces/{workspace}/tree/{quote(name)}?token={self.token}")
             try:
-                yield Chapter(page)
+                yield Chapter(page, self.server_pid)
             finally:
                 page.evaluate(f"{SESSION}?.shutdown()")
 
@@ -184,7 +191,7 @@ def jupyter_lab(chromium: str, root: Path = ROOT) -> Iterator[Lab]:
         try:
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=chromium)
-                yield Lab(browser, wait_for_url(server, folder), token)
+                yield Lab(browser, wait_for_url(server, folder), token, server.pid)
         finally:
             server.terminate()
             server.wait()

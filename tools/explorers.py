@@ -25,12 +25,14 @@ def faults_in(chapter: Chapter, screenshots: Path) -> Iterator[str]:
         explorer.screenshot(path=f"{screenshots}-{number}-before.png")
         redraws = list(chapter.move_each_control(explorer))
         explorer.screenshot(path=f"{screenshots}-{number}-after.png")
-        for control, seconds, changed in redraws:
+        for control, seconds, kernel_seconds, changed in redraws:
             if seconds is None:
                 yield f"no figure came after {control!r} moved"
             else:
                 remarks = " (slow)" * (seconds > SLOW_SECONDS) + " (the same figure)" * (not changed)
-                print(f"    {control:<16} {seconds:.2f} s{remarks}", flush=True)
+                print(
+                    f"    {control:<16} {seconds:.2f} s; kernel {kernel_seconds:.2f} s{remarks}", flush=True
+                )
         if not any(redraw.changed for redraw in redraws):
             yield "no control changed the figure"
 

@@ -21,6 +21,13 @@ lint: .venv/installed-dev
 lab: .venv/installed-lab
 	$(BIN)/jupyter lab nbs/index.ipynb
 
+explorers: .venv/installed-dev
+	$(BIN)/python -m tools.explorers
+
+docs: .venv/installed-dev
+	@command -v quarto >/dev/null || { echo "The site needs Quarto on PATH: see docs/contributing.md."; exit 1; }
+	$(BIN)/nbdev-docs
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: try make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv

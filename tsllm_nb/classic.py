@@ -43,7 +43,7 @@ def rocket_filters(cases: int) -> int:
 # %% ../nbs/5_appendix/60_classic.ipynb #29368101
 @contextmanager
 def _contained() -> Iterator[None]:
-    """aeon seeds numpy's global generator, and warns of flat series, small classes and its own compilation."""
+    """aeon seeds numpy's global generator, and warns of flat series, small classes and its compiler."""
     state = np.random.get_state()  # noqa: NPY002
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*(very little variation|unique classes|cast from uint64)")

@@ -27,7 +27,8 @@ SPLITS = {
     "ETTh1": Split(336, 96, 24, 8640, 11520, 14400),
     "exchange_rate": Split(96, 96, 7, 5311, 6071, 7588),
 }
-REPEATED = ("TEST", "no LLM")  # the others run with the first seed alone
+# Further seeds go to the one set where the language-model path changes the error.
+REPEATED = {("national_illness", "TEST"), ("national_illness", "no LLM")}
 
 
 def methods(llm: LanguageModel, split: Split, seed: int) -> dict[str, Forecaster]:
@@ -52,7 +53,7 @@ def measure(model: Forecaster, history: pd.DataFrame, split: Split) -> dict[str,
     result = model.backtest(history[: split.test_end], split.test_start)
     scores = {name: getattr(result, name) for name in ("windows", "mse", "mae", "coverage")}
     seconds = {"fit_seconds": fitted - started, "backtest_seconds": time.process_time() - fitted}
-    return scores | {"trust": getattr(model, "trust_", None)} | seconds
+    return scores | {"trust": getattr(model, "trust_", float("nan"))} | seconds
 
 
 def report(table: pd.DataFrame) -> None:
@@ -75,7 +76,7 @@ def main() -> None:
             history = read_history(arguments.shared / "data" / "forecast" / name / f"{name}.csv")
             for method, model in methods(llm, split, seed).items():
                 key = {"dataset": name, "method": method, "seed": seed}
-                if (seed == 0 or method in REPEATED) and not results.has(**key):
+                if (seed == 0 or (name, method) in REPEATED) and not results.has(**key):
                     results.add(**key, **measure(model, history, split))
     report(results.table)
 

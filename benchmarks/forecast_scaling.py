@@ -20,9 +20,9 @@ def measure(rows: int, channels: int) -> dict[str, float]:
     history = pd.DataFrame(cycles + noise, pd.date_range("2020-01-01", periods=rows, freq="min"))
     model = TESTForecaster(LanguageModel("openai-community/gpt2"), random_state=0, verbose=False)
     seconds = {}
-    for name, call in {"fit": model.fit, "predict": model.predict}.items():
+    for name in ("fit", "predict"):
         started = time.process_time()
-        call(history)
+        getattr(model, name)(history)
         seconds[f"{name}_seconds"] = time.process_time() - started
     return seconds | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}  # Linux gives kB
 

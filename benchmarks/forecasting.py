@@ -42,7 +42,7 @@ def methods(llm: LanguageModel, split: Split, seed: int) -> dict[str, Forecaster
         "no LLM": TESTForecaster(None, **shared),
         "random LLM": TESTForecaster(llm.randomised(seed), **shared),
         "no linear path": TESTForecaster(llm, linear=False, **shared),
-        "paper preset": TESTForecaster(llm, preset="paper", **shared),
+        "paper preset": TESTForecaster(llm, preset="paper", pretraining={"batch_size": 16}, **shared),
     }
 
 

@@ -47,17 +47,19 @@ def fit_ridge(features: Tensor, targets: Tensor, penalties: Tensor) -> Ridge:
     centre, bias = features.mean(dim=0).double(), targets.double().mean(dim=0)
     centre += torch.stack([block.sum(dim=0) for block in _blocks(features, centre)]).sum(dim=0) / cases
     values, vectors = _spectrum(features, centre)
-    blocks = zip(_blocks(features, centre), _blocks(targets, bias), strict=True)
-    moments = vectors.T @ torch.stack([block.T @ wanted for block, wanted in blocks]).sum(dim=0)
+    moments = centre.new_zeros(len(centre), len(bias))
+    for block, wanted in zip(_blocks(features, centre), _blocks(targets, bias), strict=True):
+        moments.addmm_(block.T, wanted)
     inverses = 1 / (values + penalties.double()[:, None] * values.sum() / cases)  # (penalties, rank)
-    solutions = inverses[:, :, None] * moments
+    solutions = inverses[:, :, None] * (vectors.T @ moments)
 
-    errors = []
+    losses, shares = centre.new_zeros(len(penalties)), []
     for block, wanted in zip(_blocks(features, centre), _blocks(targets, bias), strict=True):
         scores = block @ vectors
-        leverage = 1 / cases + inverses @ scores.square().T
-        errors.append((wanted - scores @ solutions) / (1 - leverage[:, :, None]).clamp(min=1e-12))
-    left_out = torch.cat(errors, dim=1)  # (penalties, cases, outputs)
-    best = int(left_out.square().mean(dim=(1, 2)).argmin())
+        shares.append((1 - 1 / cases - inverses @ scores.square().T).clamp(min=1e-12))  # 1 - leverage
+        losses += ((wanted - scores @ solutions) / shares[-1][:, :, None]).square().sum(dim=(1, 2))
+    best = int(losses.argmin())
     weight = (vectors @ solutions[best]).T
-    return Ridge(weight, bias - weight @ centre, float(penalties[best]), targets - left_out[best])
+    errors = targets - bias - torch.cat([block @ weight.T for block in _blocks(features, centre)])
+    left_out = targets - errors / torch.cat(shares, dim=1)[best, :, None]
+    return Ridge(weight, bias - weight @ centre, float(penalties[best]), left_out)

@@ -7,6 +7,7 @@ from sklearn.linear_model import RidgeCV
 from tiny_models import tiny_llm, tiny_model
 
 from tsllm_nb import TESTClassifier, TESTEmbedder, load
+from tsllm_nb.align.pretraining import Contrast
 from tsllm_nb.core.ridge import fit_ridge
 
 QUICK = {"encoder": {"filters": 64}, "pretraining": {"steps": 3}, "random_state": 0, "verbose": False}
@@ -109,3 +110,16 @@ def test_ridge_in_blocks_chooses_as_scikit_learn_does():
     reference = RidgeCV((penalties * features.var(dim=0, correction=0).sum()).numpy()).fit(features, targets)
     np.testing.assert_allclose(ridge.weight, reference.coef_, atol=1e-8)
     np.testing.assert_allclose(ridge.bias, reference.intercept_, atol=1e-6)
+
+
+def test_one_long_series_does_not_pad_a_whole_batch(monkeypatch):
+    sizes, forward = [], Contrast.forward
+
+    def spy(self, batch, *rest):
+        sizes.append(tuple(batch.values.shape[::2]))
+        return forward(self, batch, *rest)
+
+    monkeypatch.setattr(Contrast, "forward", spy)
+    TESTEmbedder(None, **QUICK | {"pretraining": {"steps": 12}}).fit([*X, rng.normal(size=5000)])
+    assert (4, 5000) in sizes
+    assert all(cases == 4 for cases, steps in sizes if steps == 5000)

@@ -141,3 +141,11 @@ def test_thinning_shows_every_phase_of_a_cycle():
     windows = sliding_windows(check_histories(np.arange(2400)).cases, 1)
     starts = thin(windows, 100).starts
     assert len(starts.unique()) == 100 and len((starts % 24).unique()) == 24
+
+
+@pytest.mark.parametrize("share", [1 / 12, 1 / 2])
+@pytest.mark.parametrize("clock", ["hourly", "weeks", "elapsed", "decades"])
+def test_one_stray_row_does_not_set_the_step(clock, share):
+    index = CLOCKS[clock]
+    with pytest.raises(ValueError, match=r"uneven.*stray row"):
+        regular_history(counting(index.insert(21, index[20] + (index[21] - index[20]) * share)))

@@ -256,3 +256,19 @@ def test_reading_imports_neither_torch_nor_aeons_loaders():
     code += "; import sys; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"torch", "aeon.datasets"} & set(loaded.split())
+
+
+def test_one_stray_row_leaves_the_other_cases_alone():
+    rows = [(id, 10 * step, step) for id in range(5) for step in range(20)]
+    X, _ = read_cases(pd.DataFrame([*rows, (0, 15, 0)], columns=["id", "time", "x"]))
+    assert_series_equal(X[1:], [[range(20)]] * 4)
+
+
+def test_a_shuffled_counter_is_never_taken_for_a_channel():
+    rows = "1,2,.5\n1,0,.3\n1,1,.4\n2,0,.1\n2,1,.2\n2,2,.3\n"
+    in_order = [[[0.3, 0.4, 0.5]], [[0.1, 0.2, 0.3]]]
+    assert_series_equal(read("id,frame,x\n" + rows)[0], in_order)
+    with pytest.raises(ValueError, match=r"out of order.*time='shot'"):
+        read("id,shot,x\n" + rows, id="id")
+    assert_series_equal(read("id,shot,x\n" + rows, time="shot")[0], in_order)
+    assert read("id,shot,x\n" + rows, id="id", time=False)[0].shape == (2, 2, 3)

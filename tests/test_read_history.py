@@ -288,3 +288,10 @@ def test_the_forecasting_benchmarks_equal_pandas(archive, name):
     path = archive / "forecast" / name / f"{name}.csv"
     expected = pd.read_csv(path, index_col=0, parse_dates=True, float_precision="round_trip").astype(float)
     pd.testing.assert_frame_equal(read_history(path), expected, check_freq=False, check_exact=True)
+
+
+def test_an_unknown_date_spelling_is_called_that():
+    text = with_times(["Jan-19", "Feb-19", "Mar-19"])
+    with pytest.raises(ValueError, match=r"no known date spelling.*date_format"):
+        read(text)
+    assert read(text, date_format="%b-%y").index[1] == pd.Timestamp("2019-02-01")

@@ -25,7 +25,7 @@ from tsllm_nb.data.archive_files import (
     stack_if_equal,
 )
 from .files import File, Spelling, file_format, file_name
-from .long_tables import label_of_each, lay_out
+from .long_tables import label_of_each, lay_out, refuse_shuffled_counter
 from .table_files import read_table
 from .tables import Names, Table, as_list, lower_names
 from .times import TIME_NAMES, find_time, parse_times
@@ -54,8 +54,15 @@ def _only(table: Table, given: Hashable, names: frozenset[str], argument: str) -
 
 # %% ../../nbs/5_appendix/17_case_files.ipynb #7e6abafe
 def _read_long(
-    table: Table, id: Hashable, time: list[Hashable], label: Hashable, columns: Names, gaps: bool
+    table: Table,
+    id: Hashable,
+    time: list[Hashable],
+    label: Hashable,
+    columns: Names,
+    gaps: bool,
+    unsure: bool,
 ) -> NamedCases:
+    """`unsure`: no times were found, and the caller did not say that there are none."""
     table.check_rows_are_full()
     label = _only(table, label, LABEL_NAMES, "label")
     channels = table.others(columns, {id, label, *time, ""})
@@ -72,7 +79,10 @@ def _read_long(
     def place(row: Any) -> str:
         return f"id {ids.tolist()[cases[row]]!r} ({table.place(row, time[0])})"
 
-    X = lay_out(cases, times, table.numbers(channels), gaps and bool(time), place)
+    values = table.numbers(channels)
+    if unsure:
+        refuse_shuffled_counter(table, channels, cases, values)
+    X = lay_out(cases, times, values, gaps and bool(time), place)
     return NamedCases(X, y, ids, channels)
 
 
@@ -196,7 +206,7 @@ def read_named_cases(
     times = find_time(table, time, [id_column, label, *as_list(columns)])
     repeats = id_column is not None and not table.frame[id_column].is_unique
     if id_column is not None and ((times and time is not None) or (repeats and (times or id is not None))):
-        return _read_long(table, id_column, times, label, columns, gaps)
+        return _read_long(table, id_column, times, label, columns, gaps, unsure=time is None and not times)
     if times and (time is not None or columns is None):
         raise ValueError(
             f"{table.name} has times, in column {times[0]!r}. If each row is a time step, name the column "

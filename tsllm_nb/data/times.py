@@ -19,6 +19,7 @@ from .tables import Names, Table, as_list, is_empty, whole_if_possible
 
 # %% ../../nbs/5_appendix/15_times.ipynb #f7de7941
 TIME_NAMES = frozenset(["time", "timestamp", "datetime", "date", "step", "year", "ds"])
+_COUNTERS = frozenset(["frame", "tick", "timestep", "time_step", "time_idx", "time_index"])  # a last resort
 _WITH_UNIT = re.compile(r"(time|timestamp)[ _]*[\[(]?(s|sec|seconds|ms|us|ns|min|h)[\])]?", re.IGNORECASE)
 
 
@@ -40,6 +41,7 @@ def find_time(table: Table, time: Names, taken: Names = None) -> list[Hashable]:
         return sorted(found, key=lambda name: str(name).casefold())
     named = [name for name in kinds if str(name).casefold() in TIME_NAMES or _WITH_UNIT.fullmatch(str(name))]
     found = found or named or [name for name in kinds if name == "t"]
+    found = found or [name for name in kinds if str(name).casefold() in _COUNTERS]
     if len(found) > 1:
         raise ValueError(
             f"The columns {found[:5]} of {table.name} could each hold the time. Choose one with time=, "
@@ -117,13 +119,8 @@ def _calendar_dates(table: Table, column: Hashable, text: pd.Series) -> pd.Serie
     if best.isna().any():
         mend = "Correct it, or give the spelling, as in date_format='%d.%m.%Y %H:%M'."
         order = "" if table.spelling.dayfirst is None else f" with dayfirst={table.spelling.dayfirst}"
-        _refuse(
-            table,
-            column,
-            text,
-            best.isna().to_numpy()[codes],
-            f"is not a date like the others{order}. {mend}",
-        )
+        fault = "is in no known date spelling" if best.isna().all() else "is not a date like the others"
+        _refuse(table, column, text, best.isna().to_numpy()[codes], f"{fault}{order}. {mend}")
     two_digit_years = not dates.str.contains(r"\d{4}").any()
     if two_digit_years and best.max().year - best.min().year > 60:  # 69 is read as 1969, and 68 as 2068
         why = f"would be in {best.max().year}, and other dates in {best.min().year}. Write the years in full."

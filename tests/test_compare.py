@@ -337,3 +337,19 @@ def test_the_result_prints_and_plots(classified):
     assert [bar.get_width() for bar in times.patches] == result.table["seconds"].tolist()
     plt.close()
     assert "<script>" not in invented(1, 1, 1, 1, 1, remarks=["<script>"])._repr_html_()
+
+
+def test_dtw_ignores_a_channel_that_never_varied_in_training():
+    X, y = waves("Classifier")
+    X[:, 2] = 1500
+    model = dtw().fit(X, y)
+    X[:, 2] = 1e12
+    assert model.score(X, y) == 1
+
+
+def test_a_trial_holds_a_silent_sensor_as_the_backtest_does():
+    history = np.random.default_rng(0).normal(size=(2, 200)).cumsum(axis=1)
+    history[1, 165:185] = np.nan
+    model = NaiveForecaster(context=8, horizon=4)
+    trial = trials.HistoryTrial(model, history, share=0.2, stride=1)
+    assert trial.marks(model.fit(trial.X)).mean() == pytest.approx(model.backtest(history).mse, rel=1e-4)

@@ -551,3 +551,14 @@ def test_an_interrupted_fit_is_usable_and_resumes_to_the_same_model(name, when, 
     assert len(made) == len(history.groupby(["stage", "step"]))
     pd.testing.assert_frame_equal(resumed.history_, history, check_exact=True)
     assert_same_model(resumed, fitted(name), name)
+
+
+@for_each("Classifier", "Regressor", "Embedder")
+@pytest.mark.parametrize("in_training", [1500, np.nan])
+def test_a_channel_that_never_varied_in_training_is_ignored(name, in_training, tmp_path):
+    X, y = waves(name)
+    steady, moved, unvaried = X.copy(), X.copy(), X.copy()
+    steady[:, 2], moved[:, 2], unvaried[:, 2] = 1500, 1510 + 10 * X[:, 2], in_training
+    model = make(name).fit(unvaried, y)
+    model.save(tmp_path)
+    assert_close(outputs(load(tmp_path, llm=shared_llm()), moved), outputs(model, steady))

@@ -1,5 +1,7 @@
 """What is particular to the two DYAN estimators. The common contract has its own tests."""
 
+from types import SimpleNamespace
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from tsllm_nb import DYANClassifier, DYANForecaster, carleman, lorenz
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.core.windows import sliding_windows
+from tsllm_nb.data.series import Scaler
 from tsllm_nb.dyan.classifier import held_out, warp
 from tsllm_nb.dyan.forecaster import draw_channels
 from tsllm_nb.plots.poles import plot_periods, plot_poles
@@ -216,3 +219,15 @@ def test_poles_need_a_fitted_dyan_model(trajectories):
 def test_bad_settings_are_named(trajectories, changes, message):
     with pytest.raises(ValueError, match=message):
         forecaster(**changes).fit(trajectories)
+
+
+def test_one_very_long_case_does_not_pad_a_whole_batch():
+    cases = Scaler(1)(check_cases([noise(1, 20)] * 31 + [noise(1, 100_000)]))
+    model = classifier()
+    model.settings_, model.device_ = model.resolved_settings(), "cpu"
+    step = SimpleNamespace(
+        sample=lambda count, size: torch.arange(count).flip(0), generator=torch.Generator()
+    )
+    picks, batch = model._draw(cases, step, 32)
+    assert len(picks) == len(batch.values) == 4
+    assert len(model._draw(cases[:31], step, 32)[0]) == 31

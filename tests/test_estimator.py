@@ -4,6 +4,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from sklearn.base import clone
@@ -210,3 +211,30 @@ def test_a_checkpoint_of_another_fit_is_refused_and_kept(tmp_path):
     assert (tmp_path / "checkpoint.json").read_bytes() == before
     again = toy(verbose=True).fit(X.copy(), y, checkpoint=tmp_path)
     np.testing.assert_array_equal(again.predict_proba(X), model.predict_proba(X))
+
+
+def test_score_matches_numbers_with_the_same_labels_as_text():
+    X, y = toy_data()
+    numbers = (y == "high") + 1
+    on_numbers, on_text = toy().fit(X, numbers), toy().fit(X, numbers.astype(str))
+    expected = np.mean(on_numbers.predict(X) == numbers)
+    assert on_text.score(X, numbers) == on_numbers.score(X, numbers.astype(str)) == expected > 0.5
+
+
+@pytest.mark.parametrize("dtype", ["category", "string"])
+def test_pandas_arrays_of_labels_can_be_checkpointed(dtype, tmp_path):
+    X, y = toy_data()
+    assert toy().fit(X, pd.array(y, dtype), checkpoint=tmp_path).classes_.tolist() == ["high", "low"]
+
+
+def test_a_device_without_float64_is_refused_before_training(monkeypatch):
+    zeros = torch.zeros
+
+    def without_float64(*shape, dtype=None, **options):
+        if dtype is torch.float64:
+            raise TypeError("this device doesn't support float64")
+        return zeros(*shape, dtype=dtype, **options)
+
+    monkeypatch.setattr(torch, "zeros", without_float64)
+    with pytest.raises(ValueError, match=r"cannot be used here.*float64"):
+        toy().fit(*toy_data())

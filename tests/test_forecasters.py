@@ -208,7 +208,8 @@ def test_the_backtest_starts_where_it_is_told_or_where_training_ended(model):
     assert model.backtest(HISTORY[100:], stride=10).windows == 16
     assert model.backtest(HISTORY.to_numpy().T, stride=10).windows == 16
     assert model.backtest(HISTORY.reset_index(drop=True), stride=10).windows == 16
-    assert model.backtest(HISTORY + 1, stride=10).windows == 41  # another series over the same hours
+    assert model.backtest(HISTORY + 1, stride=10).windows == 16  # dates are believed, whatever the values
+    assert model.backtest((HISTORY + 50).to_numpy().T * 2, stride=10).windows == 41  # another series
     for start in (450, -19, HISTORY.index[450], "2024-03-01 05:00"):
         assert model.backtest(HISTORY, start).windows == 8
 
@@ -275,3 +276,69 @@ def test_plots_draw_the_forecast_and_keep_names_as_text():
     assert len(plot_forecast(model, history.to_numpy().T, channel=1).collections) == 1
     np.testing.assert_allclose(plot_forecast(model).lines[0].get_ydata(), history.iloc[252:300, 0])
     plot_lead_errors({"$\\x$": model.backtest(history)}).figure.canvas.draw()
+
+
+def test_rounded_or_revised_values_do_not_bring_training_rows_into_the_backtest(model):
+    revised = HISTORY.round({"rpm": 0, "gap": 7})
+    revised.iloc[299] *= 1.5
+    for history in (revised, revised.reset_index(drop=True), revised.to_numpy().T):
+        assert model.backtest(history, stride=10).windows == 16
+
+
+def test_a_silent_sensor_is_held_at_its_last_reading_with_a_wide_interval(make):
+    whole = HISTORY.assign(tank=np.linspace(0, 100, len(HISTORY)))
+    history = whole.assign(tank=whole["tank"][:-80])
+    model = make().fit(history[:-12])
+    for X in (None, history[:-12]):
+        assert model.predict(X)["tank"].to_numpy() == pytest.approx(whole["tank"].iloc[-81], abs=0.1)
+        lower, upper = (side["tank"] for side in model.predict_interval(X))
+        assert whole["tank"][-12:].between(lower, upper).all() and (upper - lower < 200).all()
+    history.iloc[-12:] = whole[-12:]
+    errors = model.predict()["tank"] - whole["tank"][-12:]
+    scored = model.backtest(history).by_channel.loc["tank"]
+    assert scored["mae"] == pytest.approx(errors.abs().mean(), rel=1e-3) and scored["coverage"] == 1
+
+
+def test_a_last_reading_never_comes_from_another_history():
+    first, second = TRAINING.to_numpy().T, TRAINING.to_numpy().T * [[1], [np.nan]]
+    model = NaiveForecaster(context=8, horizon=2).fit(first)
+    np.testing.assert_allclose(model.predict([first, second])[1], model.predict(second))
+
+
+def test_the_backtest_skips_contexts_that_are_all_gaps():
+    history = HISTORY.copy()
+    history.iloc[350:360] = np.nan
+    model = NaiveForecaster(context=8, horizon=12).fit(TRAINING)
+    assert model.backtest(history).windows == model.backtest(HISTORY).windows - 3
+    with pytest.raises(ValueError, match="all gaps"):
+        model.backtest(history[:372], start=360)
+
+
+def test_one_short_history_does_not_ruin_the_default_context():
+    long = HISTORY.to_numpy().T
+    assert NaiveForecaster().fit([long, long, long[:, :100]]).context_ == 76
+    with pytest.raises(ValueError, match=r"History 1 has 28 rows.*leave it out"):
+        NaiveForecaster().fit([long, long[:, :28]])
+
+
+def test_an_array_with_time_first_is_refused_unless_the_context_is_given():
+    X = np.random.default_rng(0).normal(size=(300, 30))
+    with pytest.raises(ValueError, match="transpose"):
+        NaiveForecaster().fit(X)
+    assert NaiveForecaster(context=2).fit(X).channels_ == 300
+
+
+def test_a_small_history_among_large_ones_gets_an_interval_of_its_own_size():
+    sizes = np.array([1, 1, 1e4, 1e4])[:, None, None]
+    X = sizes * (
+        10 + np.sin(np.arange(900) * np.pi / 12) + np.random.default_rng(0).normal(0, 0.1, (4, 1, 900))
+    )
+    model = RidgeForecaster().fit(X[..., :700])
+    lower, upper = model.predict_interval()
+    assert ((upper - lower) / sizes < 0.6).all()  # the noise alone needs 0.33
+    assert all(model.backtest(history, 700).coverage > 0.75 for history in X)
+
+
+def test_a_rolled_forecast_of_growth_stays_finite():
+    model = RidgeForecaster().fit(1.02 ** np.arange(300))
+    assert np.isfinite(model.predict(horizon=6000)).all()

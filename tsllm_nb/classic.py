@@ -61,7 +61,7 @@ class Classic(BaseEstimator):
     random_state: int | None = None
 
     def _fit(self, model: Any, cases: Cases, y: NDArray[Any]) -> None:
-        self.channels_, self.scaler_ = cases.channels, Scaler(cases.channels).fit(cases.steps)
+        self.channels_, self.scaler_ = cases.channels, Scaler(cases.channels).fit(cases.steps, flat=np.inf)
         # One freak series should not set the length of all; MiniRocket's filters span nine steps.
         usual = int(np.quantile(cases.lengths, 0.95, method="higher"))
         self.length_ = None if self.method == "dtw" else max(9, usual)

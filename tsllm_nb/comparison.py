@@ -18,7 +18,7 @@ from pydantic import Field, PositiveInt
 from sklearn.base import is_classifier, is_regressor
 from tqdm.auto import tqdm
 
-from .core.estimator import Estimator, _draw_seed
+from .core.estimator import Estimator, draw_seed
 from .core.forecaster import Forecaster
 from .core.settings import Settings
 from .evaluation.controls import Controls, DYANControls, Entry, changed
@@ -97,7 +97,7 @@ def compare(
     """
     _check_model(model)
     options = _Options.resolve({}, {"seeds": seeds, "test_share": test_share, "stride": stride})
-    first = 0 if model.random_state is None else _draw_seed(copy.deepcopy(model.random_state))
+    first = 0 if model.random_state is None else draw_seed(copy.deepcopy(model.random_state))
     trial: Trial
     if isinstance(model, Forecaster):
         if not (y is None and X_test is None and y_test is None):

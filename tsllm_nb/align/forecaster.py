@@ -25,7 +25,7 @@ from ..core.forecaster import Forecaster, roll_forward
 from ..core.linear_forecast import LinearForecast
 from ..core.settings import Settings
 from ..core.training import Step, Trainer
-from ..core.windows import centred, level_and_spread, split_windows, thin
+from ..core.windows import centred, level_and_spread, split_windows, thin, unstacked
 from ..data.series import Batch, Cases
 
 # %% ../../nbs/2_test/13_forecasting.ipynb #e306b4d6
@@ -215,8 +215,7 @@ class TESTForecaster(Forecaster, PromptedEstimator):
         count = min(2048 * self._encoder_channels, 2**21 // self.context_) // self.channels_
         pasts = thin(windows, max(2, count)).window(0, self.context_)
         cases, _ = normalise(pasts.batch(), self._encoder_channels)
-        steps = cases.values.where(cases.mask, torch.nan).mT.flatten(0, 1)
-        return Cases(steps, cases.lengths.cumsum(0) - cases.lengths, cases.lengths)
+        return unstacked(cases.values.where(cases.mask, torch.nan))
 
     def _fit_windows(self, training: Cases, validation: Cases, trainer: Trainer) -> None:
         reader = self._start_reader()

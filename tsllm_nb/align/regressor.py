@@ -59,7 +59,7 @@ class FusedRegressor(BaseEstimator):
         scalers, series, targets = {}, [], []
         for name, cases in checked.items():
             y = check_targets(sets[name][1], len(cases)).numpy()[:, None]
-            scalers[name] = Scaler(cases.channels).fit(cases.steps), StandardScaler().fit(y)
+            scalers[name] = Scaler(cases.channels).fit(cases.steps, flat=np.inf), StandardScaler().fit(y)
             series += _widened(scalers[name][0](cases), widest)
             targets.append(scalers[name][1].transform(y)[:, 0])
         self.regressor_ = clone(self.regressor).fit(series, np.concatenate(targets))

@@ -43,7 +43,6 @@ class Stage:
         return [(self.name, step, term, value) for step, terms in steps for term, value in terms.items()]
 
     def _tensors(self) -> dict[str, Tensor]:
-        # Unlike state_dict, this includes buffers that a saved model leaves out.
         return dict([*self.module.named_parameters(), *self.module.named_buffers()])
 
     def _copy(self) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ __all__ = ['Calibration', 'calibrate', 'half_width', 'error_sums', 'Backtest']
 
 # %% ../../nbs/5_appendix/32_backtest.ipynb #4b3aacc1
 from dataclasses import dataclass
+from statistics import NormalDist
 from typing import TypeAlias
 
 import numpy as np
@@ -24,11 +25,30 @@ Calibration: TypeAlias = dict[str, NDArray[np.float64]]
 _SHARES = np.linspace(0, 1, 1001)
 
 
-def calibrate(past: Batch, future: Batch, forecast: Tensor) -> Calibration:
-    """What `half_width` needs, from the forecasts of held-back windows."""
+def _stale(past: Batch) -> Tensor:
+    """(cases, channels, 1): True for a channel with no reading in the later half of its context."""
+    return ~past.mask[..., past.mask.shape[-1] // 2 :].any(dim=-1, keepdim=True)
+
+
+def _usual_spread(spread: Tensor, owners: Tensor | None) -> Tensor:
+    """(channels, 1): the mean spread, or that of the small histories if the mean would swamp them."""
+    mean = spread.mean(dim=0)
+    if owners is None:
+        return mean
+    by_history = pd.DataFrame(spread[..., 0].numpy()).groupby(owners.numpy()).mean()
+    small = torch.tensor(by_history[by_history > 1e-6].quantile(0.1, interpolation="lower").to_numpy())[
+        :, None
+    ]
+    return small.where(10 * small < mean, mean)
+
+
+def calibrate(past: Batch, future: Batch, forecast: Tensor, owners: Tensor | None = None) -> Calibration:
+    """What `half_width` needs, from the forecasts of held-back windows. `owners` numbers their histories."""
     spread = level_and_spread(past)[1].double()
-    floor = spread.mean(dim=0) / 2 + 1e-6
-    errors = ((forecast - future.values).abs() / (spread + floor)).where(future.mask, torch.nan)
+    floor = _usual_spread(spread, owners) / 2 + 1e-6
+    informed = future.mask & ~_stale(past)
+    counted = informed if informed.any() else future.mask
+    errors = ((forecast - future.values).abs() / (spread + floor)).where(counted, torch.nan)
     typical = errors.nanmean(dim=0)  # (channels, horizon)
     typical = typical.where(~typical.isnan(), errors.nanmean()).cummax(dim=-1).values
     ratios = (errors / typical).numpy()
@@ -45,7 +65,8 @@ def half_width(calibration: Calibration, past: Batch, horizon: int, level: float
         raise ValueError(f"level={level!r} must lie between 0 and 1, as in 0.9 for a 90% interval.")
     quantile = float(np.interp(level, _SHARES, calibration["quantiles"]))
     spread = level_and_spread(past)[1] + torch.tensor(calibration["floor"])
-    return quantile * torch.tensor(calibration["typical"][:, :horizon]) * spread
+    unrelated = -NormalDist(sigma=2**0.5).inv_cdf((1 - level) / 2)  # how far apart two scaled values lie
+    return quantile * torch.tensor(calibration["typical"][:, :horizon]) * spread + unrelated * _stale(past)
 
 # %% ../../nbs/5_appendix/32_backtest.ipynb #637ca1fb
 def error_sums(errors: Tensor, observed: Tensor, reach: Tensor | None) -> Tensor:

@@ -9,8 +9,9 @@ __all__ = ['LONGEST_HORIZON', 'VALUES_AT_ONCE', 'roll_forward', 'Interval', 'For
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+import pandas as pd
 import torch
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
@@ -24,14 +25,17 @@ from tsllm_nb.core.windows import (
     FEWEST_WINDOWS,
     Forecast,
     Histories,
+    carried_forward,
     check_histories,
     has_values,
     hold_back,
+    owners_of,
     sliding_windows,
     split_windows,
     stacked,
     thin,
     training_windows,
+    with_last_readings,
 )
 from ..data.series import Batch, Cases
 
@@ -39,12 +43,13 @@ from ..data.series import Batch, Cases
 def roll_forward(forecast: Callable[[Batch], Tensor], past: Batch, horizon: int) -> Tensor:
     """(cases, channels, horizon), from a function that forecasts some fixed number of steps."""
     context = past.values.shape[-1]
-    parts = [forecast(past)]
+    limit = 1e4 * (1 + past.values.abs().amax(dim=-1, keepdim=True))
+    parts = [forecast(past).clamp(-limit, limit)]
     while len(parts) * parts[0].shape[-1] < horizon:
         values = torch.cat([past.values, parts[-1]], dim=-1)
         mask = torch.cat([past.mask, torch.ones_like(parts[-1], dtype=torch.bool)], dim=-1)
         past = Batch(values[..., -context:], mask[..., -context:], past.lengths)
-        parts.append(forecast(past))
+        parts.append(forecast(past).clamp(-limit, limit))
     return torch.cat(parts, dim=-1)[..., :horizon]
 
 # %% ../../nbs/5_appendix/07_forecaster.ipynb #de275734
@@ -63,12 +68,27 @@ def _check_count(name: str, value: Any) -> int:
     return int(value)
 
 
+def _default_context(histories: Histories, horizon: int) -> int:
+    """Set by the median history. A shorter one may halve it, and no more."""
+    lengths = histories.cases.lengths.sort().values
+    wanted = min(max(4 * horizon, 96), (int(lengths[len(lengths) // 2]) - horizon) // 3)
+    context = max(1, wanted // 2, min(wanted, int(lengths[0]) - horizon))
+    if not histories.times and context < horizon < lengths[-1] < histories.cases.channels:
+        raise ValueError(
+            f"The history has {histories.cases.channels} channels and only {int(lengths[-1])} rows. An "
+            "array is read as (channels, time): transpose it or, if it is the right way round, give context=."
+        )
+    return context
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Forecaster(Estimator):
     """A subclass writes `_build_network`, `_fit_windows` and `_forecast`, using `context_` and `horizon_`."""
 
     context: int | None = None  # None: four horizons and at least 96 steps, where the history allows
     horizon: int = 24
+
+    flat_deviation: ClassVar[float] = 1.0  # a forecast must return to the channel's units
 
     def _fit_windows(self, training: Cases, validation: Cases, trainer: Trainer) -> None:
         """Set `network_` and train it on scaled windows of `context_ + horizon_` steps."""
@@ -84,11 +104,13 @@ class Forecaster(Estimator):
     def _fit(self, X: Any, y: Any, trainer: Trainer) -> None:
         histories = check_histories(X)
         self.horizon_ = horizon = _check_count("horizon", self.horizon)
-        room = max(1, (int(histories.cases.lengths.min()) - horizon) // 3)
-        automatic = min(max(4 * horizon, 96), room)
-        self.context_ = context = _check_count("context", automatic if self.context is None else self.context)
+        context = _default_context(histories, horizon) if self.context is None else self.context
+        self.context_ = context = _check_count("context", context)
         sizes = f"context={context} with horizon={horizon}"
-        histories.require_rows(context + horizon, sizes, "Give more rows, or shorten one of the two.")
+        leave_out = " leave it out," if len(histories.cases) > 1 else ""
+        histories.require_rows(
+            context + horizon, sizes, f"Give more rows,{leave_out} or shorten one of the two."
+        )
         cases = self._learn_scale(histories.cases)
         windows = training_windows(cases, context, horizon)
         if not len(windows):
@@ -103,7 +125,8 @@ class Forecaster(Estimator):
         self.calibration_: Calibration | None = None
         if separate:
             past, future = split_windows(validation.batch(), context)
-            self.calibration_ = calibrate(past, future, self._forecasts(validation, horizon, "intervals"))
+            forecast = self._forecasts(validation, horizon, "intervals")
+            self.calibration_ = calibrate(past, future, forecast, owners_of(validation, cases))
         self._refit(windows, trainer)
 
     def _remember(self, histories: Histories) -> None:
@@ -173,13 +196,16 @@ class Forecaster(Estimator):
         cases = histories.cases
         if len(self.recent_) != len(cases):
             return torch.full_like(cases.lengths, self.context_)
-        ends = torch.tensor(self.lengths_)
+        ends, dated = torch.tensor(self.lengths_), torch.zeros(len(cases), dtype=torch.bool)
         for index, (last, times) in enumerate(zip(self.last_times_, histories.times, strict=False)):
-            ends[index] = int(times.get_indexer(last[-1:])[0]) + 1 or ends[index]
+            if end := int(times.get_indexer(last[-1:])[0]) + 1:
+                ends[index], dated[index] = end, isinstance(times, pd.DatetimeIndex | pd.PeriodIndex)
         ends = ends.where((ends > self.context_) & (ends < cases.lengths), self.context_)
         candidates = stacked(cases.window(ends - self.context_, self.context_))
-        same = candidates.isclose(torch.tensor(self.recent_), rtol=1e-6, atol=0, equal_nan=True)
-        return ends.where(same.flatten(1).all(dim=1), self.context_)
+        # Without dates the values must tell, though they may have been rounded or revised since.
+        moved = (candidates - torch.tensor(self.recent_)).abs() / self.scaler_.deviation[:, None]
+        same = (moved <= 0.01).sum(dim=(1, 2)) > (moved > 0.01).sum(dim=(1, 2))
+        return ends.where(dated | same, self.context_)
 
     def backtest(
         self,
@@ -198,19 +224,25 @@ class Forecaster(Estimator):
         if first.min() < self.context_:
             raise ValueError(f"start={start!r} must leave {self.context_} rows before it, as the context.")
         histories.require_rows(first + horizon, f"a forecast from row {int(first.max())}", "Give more rows.")
-        scored = self._scale(histories.cases).window(
-            first - self.context_, int(histories.cases.lengths.max())
+        cases = self._scale(histories.cases)
+        scored, carried = (
+            cases.window(first - self.context_, int(cases.lengths.max())),
+            carried_forward(cases),
         )
         windows = sliding_windows(scored, self.context_ + horizon, _check_count("stride", stride))
+        windows = windows[has_values(windows.window(0, self.context_))]  # `predict` refuses the others
+        if not len(windows):
+            raise ValueError("The contexts to forecast from are all gaps. Choose an earlier start.")
         size = min(256, self._windows_at_once(horizon)) if batch_size is None else batch_size
         groups = torch.arange(len(windows)).split(_check_count("batch_size", size))
 
         calibration = self.calibration_ if horizon <= self.horizon_ else None
         sums = torch.zeros(4, self.channels_, horizon, dtype=torch.float64)
         for group in tqdm(groups, "backtest", disable=not self.verbose, leave=False, delay=1):
-            past, future = split_windows(windows[group].batch(), self.context_)
-            reach = half_width(calibration, past, horizon, level) if calibration else None
-            sums += error_sums(self._forecasts(windows[group], horizon) - future.values, future.mask, reach)
+            future = windows[group].window(self.context_, horizon).batch()
+            pasts = with_last_readings(windows[group].window(0, self.context_), carried)
+            reach = half_width(calibration, pasts.batch(), horizon, level) if calibration else None
+            sums += error_sums(self._forecasts(pasts, horizon) - future.values, future.mask, reach)
         if not sums[0].any():
             raise ValueError("The rows to score are all gaps. Choose an earlier start.")
         names = histories.columns if histories.times else self.columns_

@@ -89,7 +89,7 @@ def choose_device(name: torch.device | str = "auto") -> torch.device:
     if name == "auto":
         return CPU
     try:
-        probe = torch.zeros(1, device=torch.device(name))
+        probe = torch.zeros(1, dtype=torch.float64, device=torch.device(name))  # Apple's MPS lacks float64
         probe.item()
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         reason = str(error).splitlines()[0][:80]

@@ -45,6 +45,8 @@ def _take_apart(value: Any) -> tuple[Any, ...]:
     if isinstance(value, np.ndarray):
         items = value.astype(str) if value.dtype.kind in "mM" else value
         return "items", items.ravel().tolist(), value.dtype.str, list(value.shape)
+    if isinstance(value, pd.api.extensions.ExtensionArray):
+        return _take_apart(np.asarray(value))
     if isinstance(value, pd.RangeIndex):
         return "range", value.start, value.stop, value.step, value.name
     if isinstance(value, pd.MultiIndex):

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['Forecast', 'Layout', 'MANY_HISTORIES', 'FEWEST_WINDOWS', 'Histories', 'check_histories', 'sliding_windows', 'stacked',
-           'has_values', 'training_windows', 'thin', 'split_windows', 'HeldBack', 'hold_back', 'level_and_spread',
-           'centred']
+           'unstacked', 'carried_forward', 'with_last_readings', 'owners_of', 'has_values', 'training_windows', 'thin',
+           'split_windows', 'HeldBack', 'hold_back', 'level_and_spread', 'centred']
 
 # %% ../../nbs/5_appendix/31_windows.ipynb #b77b1789
 import os
@@ -63,7 +63,9 @@ class Histories:
             raise ValueError(f"start={start!r} is no time in the history's index: {error}") from None
 
     def last(self, steps: int) -> Cases:
-        return self.cases.window(self.cases.lengths - steps, steps)
+        """The context of a forecast from the end of each history."""
+        ends = self.cases.window(self.cases.lengths - steps, steps)
+        return with_last_readings(ends, carried_forward(self.cases))
 
     def wrap(self, values: Tensor) -> Forecast:
         """(cases, channels, horizon) as what follows these histories, in the form that they came in."""
@@ -118,6 +120,35 @@ def stacked(windows: Cases) -> Tensor:
     return windows.steps.unfold(0, int(windows.lengths[0]), 1)[windows.starts]
 
 
+def unstacked(values: Tensor) -> Cases:
+    """The inverse of `stacked`."""
+    count, _, length = values.shape
+    return Cases(values.mT.flatten(0, 1), length * torch.arange(count), torch.full((count,), length))
+
+
+def carried_forward(histories: Cases) -> Tensor:
+    """The `steps` of whole histories, with each gap holding its own history's last reading, if any."""
+    if not histories.steps.isnan().any():
+        return histories.steps
+    owners = torch.repeat_interleave(histories.lengths).numpy()
+    return torch.tensor(pd.DataFrame(histories.steps.numpy()).groupby(owners).ffill().to_numpy())
+
+
+def with_last_readings(pasts: Cases, carried: Tensor) -> Cases:
+    """Contexts in which a channel that is all gaps, beside one that is not, begins with its last reading."""
+    if carried is pasts.steps or pasts.lengths[0] == 1:  # in a single step, it would pass for a new reading
+        return pasts
+    values = stacked(pasts)
+    silent = values.isnan().all(dim=-1)
+    values[..., 0] = carried[pasts.starts].where(silent & ~silent.all(dim=1, keepdim=True), values[..., 0])
+    return unstacked(values)
+
+
+def owners_of(windows: Cases, cases: Cases) -> Tensor:
+    """(windows,): the index of the case that each window was cut from."""
+    return torch.searchsorted(cases.starts, windows.starts, right=True) - 1
+
+
 def has_values(cases: Cases) -> Tensor:
     """(cases,): False for a case that is all gaps."""
     seen = torch.nn.functional.pad((~cases.steps.isnan()).any(dim=1).cumsum(0), (1, 0))
@@ -159,8 +190,7 @@ class HeldBack(NamedTuple):
 
 def hold_back(cases: Cases, windows: Cases, horizon: int, generator: torch.Generator) -> HeldBack:
     """Split the `training_windows` of `cases`."""
-    owner = torch.searchsorted(cases.starts, windows.starts, right=True) - 1
-    _, owner, counts = owner.unique_consecutive(return_inverse=True, return_counts=True)
+    _, owner, counts = owners_of(windows, cases).unique_consecutive(return_inverse=True, return_counts=True)
     if len(counts) >= MANY_HISTORIES:
         held = torch.randperm(len(counts), generator=generator)[owner] < max(len(counts) // 10, 4)
         return HeldBack(windows[~held], windows[held], True)

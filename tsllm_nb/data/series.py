@@ -87,12 +87,12 @@ class Scaler(nn.Module):
         self.register_buffer("mean", torch.zeros(channels, dtype=torch.float64))
         self.register_buffer("deviation", torch.ones(channels, dtype=torch.float64))
 
-    def fit(self, steps: Tensor) -> "Scaler":
-        """Learn from (time steps, channels), leaving gaps out."""
+    def fit(self, steps: Tensor, flat: float = 1.0) -> "Scaler":
+        """Learn from (time steps, channels), leaving gaps out. `flat` is a constant channel's deviation."""
         self.mean = steps.double().nanmean(dim=0).nan_to_num()
         deviation = (steps - self.mean).square_().nanmean(dim=0).sqrt()
         varies = deviation > 1e-13 * self.mean.abs()  # below that, it is the mean's rounding error
-        self.deviation = deviation.where(varies, 1.0)
+        self.deviation = deviation.where(varies, flat)
         return self
 
     def forward(self, cases: Cases) -> Cases:

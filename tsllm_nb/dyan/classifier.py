@@ -206,6 +206,10 @@ class DYANClassifier(Classifier):
 
     def _draw(self, cases: Cases, step: Step, size: int | None) -> tuple[Tensor, Batch]:
         picks = step.sample(len(cases), size or 32)
+        lengths = cases.lengths[
+            picks
+        ]  # a batch is padded to its longest case, so a freak gets few companions
+        picks = picks[: max(2**17, 4 * int(lengths.sum())) // int(lengths.max())]
         return picks, warp(
             cases[picks].batch(self.device_), self.settings_.training.augmentation, step.generator
         )

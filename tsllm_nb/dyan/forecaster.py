@@ -20,7 +20,7 @@ from torch import Tensor, nn
 
 from ..core.forecaster import Forecaster, roll_forward
 from ..core.training import Step, Trainer, map_cases
-from ..core.windows import centred, level_and_spread, split_windows, thin
+from ..core.windows import centred, level_and_spread, split_windows, thin, unstacked
 from ..data.history import TimeStep
 from ..data.series import Batch, Cases
 from .autoencoder import DYAN, Autoencoder, autoencoder_losses, window_errors
@@ -99,8 +99,7 @@ def draw_channels(windows: Cases, picks: Tensor) -> Cases:
     """Single channels of windows of one length. Pick i is channel i % D of window i // D."""
     length = int(windows.lengths[0])
     rows = windows.starts[picks // windows.channels, None] + torch.arange(length)
-    steps = windows.steps[rows, picks[:, None] % windows.channels].reshape(-1, 1)
-    return Cases(steps, length * torch.arange(len(picks)), torch.full_like(picks, length))
+    return unstacked(windows.steps[rows, picks[:, None] % windows.channels][:, None])
 
 
 def forecaster_steps(windows: Cases) -> float:
@@ -199,10 +198,7 @@ class DYANForecaster(Forecaster):
     def _forecast(self, batch: Batch, horizon: int) -> Tensor:
         if horizon <= self.horizon_ or self.settings_.extension == "atoms":
             return self._extend(batch, horizon)
-        limit = 1e4 * (1 + batch.values.abs().amax(dim=2, keepdim=True))  # feedback could grow without end
-        return roll_forward(
-            lambda past: self._extend(past, self.horizon_).clamp(-limit, limit), batch, horizon
-        )
+        return roll_forward(lambda past: self._extend(past, self.horizon_), batch, horizon)
 
     def _extend(self, batch: Batch, horizon: int) -> Tensor:
         forecast: Tensor = self.network_(batch, horizon)[..., self.context_ :]

@@ -16,9 +16,17 @@ from sklearn.model_selection import train_test_split
 
 from ..baselines import NaiveForecaster, RidgeForecaster, SeasonalNaiveForecaster
 from ..classic import dtw, dtw_cells, minirocket, rocket_filters
-from ..core.checks import _one_per_case, check_cases, check_labels, check_targets
+from ..core.checks import check_cases, check_labels, check_targets, one_per_case
 from ..core.forecaster import VALUES_AT_ONCE, Forecaster
-from ..core.windows import check_histories, has_values, sliding_windows, stacked
+from tsllm_nb.core.windows import (
+    carried_forward,
+    check_histories,
+    has_values,
+    owners_of,
+    sliding_windows,
+    stacked,
+    with_last_readings,
+)
 from ..data.series import Cases
 from .margins import Metric
 
@@ -86,7 +94,7 @@ class CaseTrial:
         self._inspect(training, test)
 
     def _answers(self, y: Any, cases: Cases) -> NDArray[Any]:
-        return check_targets(y, len(cases)).numpy() if self.regression else _one_per_case(y, len(cases))
+        return check_targets(y, len(cases)).numpy() if self.regression else one_per_case(y, len(cases))
 
     def _inspect(self, training: Cases, test: Cases) -> None:
         if not self.regression:
@@ -158,7 +166,7 @@ class HistoryTrial:
             count = min(len(cases) - 1, max(1, round(share * len(cases))))
             training, test = cases[:-count], cases[-count:]
             part = f"the last {count:,} histories, since some are too short to split"
-        self.X = as_arrays(training)
+        self.X, self.carried = as_arrays(training), carried_forward(cases)
         self._choose_windows(test, stride)
         self.notes = [f"The test is {part}: {len(self.windows):,} forecasts of {horizon:,} steps."]
 
@@ -168,7 +176,7 @@ class HistoryTrial:
         self.windows = windows = windows[has_values(pasts) & has_values(futures)]
         if not len(windows):
             raise ValueError("The rows set aside as the test are all gaps. Drop them, or raise test_share.")
-        owner = torch.searchsorted(test.starts, windows.starts, right=True) - 1
+        owner = owners_of(windows, test)
         origins = (test.lengths - self.context - self.horizon + 1)[owner]
         stretches = min(MOST_STRETCHES, int(origins.max()) // (2 * self.horizon))
         stretch = (windows.starts - test.starts[owner]) * stretches // origins
@@ -189,7 +197,9 @@ class HistoryTrial:
         size = max(1, VALUES_AT_ONCE // (self.windows.channels * (self.context + self.horizon)))
         deviation, sums, count = model.scaler_.deviation.numpy()[:, None], [], 0
         for group in torch.arange(len(self.windows)).split(size):
-            past, future = np.split(stacked(self.windows[group]).numpy(), [self.context], axis=2)
+            windows = self.windows[group]
+            past = stacked(with_last_readings(windows.window(0, self.context), self.carried)).numpy()
+            future = stacked(windows.window(self.context, self.horizon)).numpy()
             errors = ((model.predict(past) - future) / deviation) ** 2
             sums.append(errors.sum(axis=(1, 2), where=~np.isnan(future)))
             count += int((~np.isnan(future)).sum())

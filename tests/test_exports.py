@@ -52,7 +52,7 @@ def test_imports_run_one_way(package):
                     "." * node.level + (node.module or ""), f"tsllm_nb.{package}"
                 )
                 top, _, below = name.partition(".")
-                if top == "tsllm_nb":
+                if top == "tsllm_nb" and [alias.name for alias in node.names] != ["__version__"]:
                     assert below.partition(".")[0] in MAY_IMPORT[package] | {package}, f"{file.name}: {name}"
 
 

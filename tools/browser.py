@@ -8,8 +8,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -87,21 +88,21 @@ class Chapter:
         explorers.locator(".widget-output img").first.wait_for(timeout=60_000)
         return explorers.all()
 
+    def redraw(self, explorer: Locator, name: str, action: Callable[[], object]) -> Redraw:
+        """Do `action`, and wait until the kernel has answered it."""
+        before, spent = figures(explorer), self.kernel_seconds()
+        explorer.evaluate(WATCH)
+        action()
+        self.page.wait_for_function(SETTLED, polling=100, timeout=300_000)
+        watch = self.page.evaluate("watch")
+        seconds = (watch["drawn"] - watch["began"]) / 1000 if "drawn" in watch else None
+        return Redraw(name, seconds, self.kernel_seconds() - spent, figures(explorer) != before)
+
     def move_each_control(self, explorer: Locator) -> Iterator[Redraw]:
         explorer.scroll_into_view_if_needed()
         for control in explorer.locator(CONTROLS).all():
-            before, spent = figures(explorer), self.kernel_seconds()
-            explorer.evaluate(WATCH)
-            move(control)
-            self.page.wait_for_function(SETTLED, polling=100, timeout=120_000)
-            watch = self.page.evaluate("watch")
             label = control.locator("xpath=ancestor::*[contains(@class, 'jupyter-widgets')][1]//label").last
-            yield Redraw(
-                label.inner_text().strip(),
-                (watch["drawn"] - watch["began"]) / 1000 if "drawn" in watch else None,
-                self.kernel_seconds() - spent,
-                figures(explorer) != before,
-            )
+            yield self.redraw(explorer, label.inner_text().strip(), partial(move, control))
 
 
 def figures(explorer: Locator) -> list[str]:
@@ -134,7 +135,7 @@ class Lab(NamedTuple):
     @contextmanager
     def open(self, name: str) -> Iterator[Chapter]:
         """The notebook at `name` under nbs/, with a fresh kernel."""
-        with self.browser.new_context(viewport={"width": 1300, "height": 1000}) as context:
+        with self.browser.new_context(viewport={"width": 1300, "height": 1600}) as context:
             page = context.new_page()
             page.set_default_timeout(PATIENCE_SECONDS * 1000)
             workspace = secrets.token_hex(4)  # or the last chapter would be restored beside this one

@@ -36,11 +36,14 @@ def gunpoint(shared: Path) -> None:
     prompt, tokens = torch.randn(10, 768, requires_grad=True), torch.randn(32, 8, 768)
     unit = plain.best_seconds(lambda: plain.prompt_step(whole, prompt, tokens))
     (X, y), (X_test, _) = (load_dataset("GunPoint", split=split) for split in ("train", "test"))
-    llm = LanguageModel(GPT2, layers=1)
-    print(f"one plain prompt step: {unit:.2f} s; the model computes in {llm.dtype}")
-    for model in (TESTClassifier(llm, random_state=0, verbose=False), minirocket()):
+    print(f"one plain prompt step: {unit:.2f} s")
+    models = {"MiniRocket": minirocket()}
+    for dtype in ("auto", "float32"):
+        llm = LanguageModel(GPT2, layers=1, dtype=dtype)
+        models[f"TESTClassifier, {llm.dtype}"] = TESTClassifier(llm, random_state=0, verbose=False)
+    for name, model in models.items():
         seconds = plain.best_seconds(lambda model=model: model.fit(X, y).predict(X_test))
-        print(f"{type(model).__name__}: {seconds:.2f} s, {seconds / unit:.1f} steps")
+        print(f"{name}: {seconds:.2f} s, {seconds / unit:.1f} steps")
 
 
 def waves(cases: int, channels: int, steps: int) -> tuple[np.ndarray, np.ndarray]:

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed, parallel_config
 
-from benchmarks.common import RESULTS, Results, read_split
+from benchmarks.common import DEVELOPMENT_SETS, RESULTS, Results, read_split
 from tsllm_nb import LanguageModel, TESTClassifier, TESTEmbedder
 from tsllm_nb.classic import dtw, minirocket
 
@@ -94,9 +94,19 @@ METHODS: dict[str, Callable[[Trial], Score]] = {
 }
 
 
+# Each undoes one of the default preset's additions to the paper.
+UNDONE: dict[str, dict[str, Any]] = {
+    "deep-encoder": {"encoder": {"kind": "deep", "alone": True}},
+    "eight-tokens": {"tokens": 8},
+    "gradient-head": {"head": "gradient"},
+}
+
+
 def run_method(method: str, trial: Trial) -> Score:
     if method in METHODS:
         return METHODS[method](trial)
+    if method in UNDONE:
+        return trial.score(TESTClassifier(gpt2(), **UNDONE[method], **trial.common))
     model = pkgutil.resolve_name(method)()
     return trial.score(model.set_params(**{k: v for k, v in trial.common.items() if k in model.get_params()}))
 
@@ -111,13 +121,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folders", nargs="+", type=Path, help="each holds NAME/NAME_TRAIN.ts and _TEST.ts")
     parser.add_argument(
-        "--methods", nargs="+", default=list(METHODS), help=f"{list(METHODS)}, or module:Class"
+        "--methods", nargs="+", default=list(METHODS), help=f"{[*METHODS, *UNDONE]}, or module:Class"
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--jobs", type=int, default=-1, help="data sets at once, on one thread each")
     parser.add_argument("--results", type=Path, default=RESULTS / "scorecard.csv")
+    parser.add_argument("--development", action="store_true", help="only the sets that may guide a default")
     args = parser.parse_args()
     sets = [file.parent for folder in args.folders for file in sorted(folder.glob("*/*_TRAIN.ts"))]
+    sets = [folder for folder in sets if folder.name in DEVELOPMENT_SETS or not args.development]
     if not sets:
         parser.error("these folders hold no NAME/NAME_TRAIN.ts")
     results = Results(args.results)

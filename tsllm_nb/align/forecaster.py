@@ -170,7 +170,7 @@ class ForecasterSettings(PromptedSettings):
     linear: bool = True  # the path round the language model
     mix_channels: bool = False  # a token holds all channels, as in the paper, and not one
 
-
+# %% ../../nbs/2_test/13_forecasting.ipynb #06da0ea3
 @dataclass(eq=False, repr=False, kw_only=True)
 class TESTForecaster(Forecaster, PromptedEstimator):
     """Forecasts with a linear map, and a correction decoded from a frozen language model's states."""

@@ -20,6 +20,7 @@ from .prompts import PromptSettings, Reader
 from ..core.ridge import fit_ridge
 from ..core.settings import Settings
 from ..core.training import Step, Trainer
+from ..core.windows import unstacked
 from ..data.series import Batch, Cases
 
 # %% ../../nbs/5_appendix/33_test_head.ipynb #07e196bf
@@ -137,9 +138,7 @@ class HeadEstimator(PromptedEstimator):
         if self.settings_.head == "gradient":
             return None
         # A case's tokens are themselves a series, of `width` channels, so they are batched the same way.
-        count = torch.full((len(tokens),), tokens.shape[1])
-        rows = Cases(tokens.flatten(0, 1), count.cumsum(0) - count, count)
-        states = self._map(lambda batch: reader(batch.values.mT), rows, "reading")
+        states = self._map(lambda batch: reader(batch.values.mT), unstacked(tokens.mT), "reading")
         with torch.no_grad():
             head.cpu().calibrate(states)
             ridge = fit_ridge(states.sub_(head.centre).mul_(head.gain).flatten(1), targets, self.penalties)

@@ -98,7 +98,7 @@ def draw_seed(random_state: Any) -> int:
         return int(random_state)
     raise ValueError(f"random_state={random_state!r} must be None, or a whole number from 0 to 2**32 - 1.")
 
-
+# %% ../../nbs/5_appendix/07_estimator.ipynb #e3eabba9
 @dataclass(eq=False, repr=False, kw_only=True)
 class Estimator(Configurable):
     """A subclass writes `_fit` and `_build_network`.

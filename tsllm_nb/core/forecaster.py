@@ -80,7 +80,7 @@ def _default_context(histories: Histories, horizon: int) -> int:
         )
     return context
 
-
+# %% ../../nbs/5_appendix/23_forecaster.ipynb #268862cd
 @dataclass(eq=False, repr=False, kw_only=True)
 class Forecaster(Estimator):
     """A subclass writes `_build_network`, `_fit_windows` and `_forecast`, using `context_` and `horizon_`."""

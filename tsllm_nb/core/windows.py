@@ -77,7 +77,7 @@ class Histories:
         ]
         return frames if self.layout == "many" else frames[0]
 
-
+# %% ../../nbs/5_appendix/21_windows.ipynb #5439fb90
 def check_histories(
     X: Any, channels: int | None = None, columns: pd.Index | None = None, step: TimeStep | None = None
 ) -> Histories:

@@ -66,7 +66,7 @@ _UNAMBIGUOUS = (
 )
 _OFFSET = r":\d\d(?:\.\d+)? ?(Z|[-+]\d\d(?::?\d\d)?)$"
 
-
+# %% ../../nbs/5_appendix/13_times.ipynb #8f8c47f0
 def _refuse(table: Table, column: Hashable, text: pd.Series, bad: object, why: str) -> NoReturn:
     row = np.argmax(np.asarray(bad))
     raise ValueError(f"{table.place(row, column)}: {str(text.iloc[row])[:60]!r} {why}")
@@ -85,7 +85,7 @@ def _to_datetime(text: pd.Series, spelling: str) -> pd.Series:
         text.where(offsets.notna()), format=spelling, errors="coerce", utc=offsets.nunique() > 1
     )
 
-
+# %% ../../nbs/5_appendix/13_times.ipynb #bff38be6
 def _cut_off_clocks(text: pd.Series) -> tuple[pd.Series, pd.Series]:
     """Each cell's date and its clock time, which begins after the last space before a colon."""
     cells = text.tolist()
@@ -107,7 +107,7 @@ def _clock_times(text: pd.Series) -> pd.Series:
             times[left] = pd.to_datetime(clocks[left], format=spelling, errors="coerce").dt.as_unit("us")
     return (times - times.dt.normalize()).iloc[codes].set_axis(text.index)
 
-
+# %% ../../nbs/5_appendix/13_times.ipynb #dcf6db93
 def _calendar_dates(table: Table, column: Hashable, text: pd.Series) -> pd.Series:
     codes, found = pd.factorize(text)
     dates = pd.Series(found).str.replace(r"[-/., ]+", " ", regex=True).str.strip()

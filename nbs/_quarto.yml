@@ -22,6 +22,6 @@ website:
       - { section: TEST, contents: "2_test/*" }
       - { section: Transformer + DYAN, contents: "3_dyan/*" }
       - { section: Practice, contents: "4_practice/*" }
-      - { section: Appendix, contents: "5_appendix/*" }
+      - { section: Reference, contents: "5_reference/**" }
 
 metadata-files: [nbdev.yml]

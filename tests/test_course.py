@@ -11,7 +11,7 @@ from tools.course import ROOT, read_notebook, reading_order, source
 from tools.stamp import stamp, stamped_address
 
 NOTEBOOKS = reading_order()
-CHAPTERS = [path for path in NOTEBOOKS if path.parent.name != "nbs" and "appendix" not in path.parent.name]
+CHAPTERS = [path for path in NOTEBOOKS if path.parent.name != "nbs" and "5_reference" not in path.parts]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 PROGRESS_BAR = re.compile(r"\d+%\||\d(it/s|s/it)|\r|\x1b\[")
 LOCAL_PATH = re.compile(

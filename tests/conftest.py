@@ -1,5 +1,6 @@
 """Fixtures that several test files share."""
 
+import os
 from pathlib import Path
 
 import matplotlib
@@ -10,8 +11,7 @@ matplotlib.use("Agg")
 
 @pytest.fixture(scope="session")
 def archive():
-    """The folder of archive data beside the clone. Tests that need it skip where it is absent."""
-    folder = Path(__file__).parents[2] / "shared" / "data"
-    if not folder.is_dir():
-        pytest.skip("the archive data are not beside this clone")
-    return folder
+    """The folder of outside data that $TSLLM_NB_DATA names. Tests that need it skip without it."""
+    if "TSLLM_NB_DATA" not in os.environ:
+        pytest.skip("TSLLM_NB_DATA names no folder of outside data")
+    return Path(os.environ["TSLLM_NB_DATA"])

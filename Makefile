@@ -10,7 +10,7 @@ demo: .venv/installed
 
 # Two notebooks at a time, on one thread each, is faster than one on two threads.
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/nbdev_test --n-workers 2
+	OMP_NUM_THREADS=1 $(BIN)/python -m tools.lessons --workers 2
 	$(BIN)/pytest
 
 lint: .venv/installed-dev
@@ -18,8 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/mypy
 
+# Served from here, so that the chapters' links reach docs/. tools/lab has them open as pages, not as text.
 lab: .venv/installed-lab
-	$(BIN)/jupyter lab nbs/index.ipynb
+	$(BIN)/jupyter lab --ServerApp.root_dir=. --LabApp.app_settings_dir=tools/lab nbs/index.ipynb
 
 explorers: .venv/installed-dev
 	$(BIN)/python -m tools.explorers

@@ -11,7 +11,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from tools.course import ROOT, read_notebook, reading_order, source
-from tools.stamp import WIDGET_VIEW, Address, main, public_url, set_up_cell, stamp
+from tools.stamp import FOLDED, WIDGET_VIEW, Address, main, public_url, set_up_cell, stamp
 
 NAMES = ["index", "1_first/01_one", "1_first/02_two", "2_second/01_three"]
 URL = "https://github.com/owner/course"
@@ -140,7 +140,30 @@ def test_an_explorer_keeps_its_figure_and_its_text(project):
     ]
     path = chapter(project, "index", new_code_cell("interact(draw);", outputs=outputs))
     main([str(project)])
-    assert nbformat.read(path, 4).cells[3].outputs == [figure, new_output("stream", text="kept\n")]
+    assert nbformat.read(path, 4).cells[2].outputs == [figure, new_output("stream", text="kept\n")]
+
+
+def folds(path):
+    cells = read_notebook(path)["cells"]
+    return {cell["id"]: FOLDED.items() <= cell["metadata"].items() for cell in cells[1:-1]}
+
+
+def test_the_opening_is_folded_up_to_its_picture_and_unfolds_when_it_moves(project):
+    figure = [new_output("display_data", {"image/png": "AAAA"})]
+    opening = [new_code_cell("#| default_exp a", id="directive"), new_code_cell("import os", id="imports")]
+    rest = [new_code_cell("draw()", id="picture", outputs=figure), new_code_cell("import re", id="lesson")]
+    rest.append(new_code_cell("#| code-fold: true\nhelper = 1", id="asks"))
+    path = chapter(project, "index", *opening, *rest)
+    main([str(project)])
+    assert list(folds(path).items()) == [
+        *dict.fromkeys(["set-up", "directive", "imports", "picture"], True).items(),
+        *{"links-above": False, "lesson": False, "asks": True}.items(),
+    ]
+    notebook = nbformat.read(path, 4)
+    notebook.cells.insert(4, new_markdown_cell("## A section"))
+    nbformat.write(notebook, path)
+    main([str(project)])
+    assert folds(path)["imports"] and not folds(path)["picture"]
 
 
 def test_a_notebook_without_a_title_stops_all_writing(project):

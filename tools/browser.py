@@ -16,7 +16,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 import psutil  # type: ignore[import-untyped]
-from playwright.sync_api import Browser, Locator, Page, sync_playwright
+from playwright.sync_api import Browser, Locator, Page, ViewportSize, sync_playwright
 
 from tools.course import ROOT, read_notebook, reading_order, write_notebook
 
@@ -32,16 +32,28 @@ LAB_OPTIONS = [
     "--allow-root",
     "--ip=127.0.0.1",
     "--port=0",
+    f"--LabApp.app_settings_dir={ROOT / 'tools' / 'lab'}",
     "--LabApp.expose_app_in_browser=True",
     "--LabApp.extension_manager=readonly",
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
 ]
+SCREEN: ViewportSize = {"width": 1366, "height": 800}  # a small laptop
 SESSION = "window.jupyterapp?.shell.currentWidget?.sessionContext"
 COMPLAINTS = ", ".join(
     f".jp-OutputArea [data-mime-type='application/vnd.jupyter.{kind}']" for kind in ("stderr", "error")
 )
 CONTROLS = ".noUi-handle, select, input[type=checkbox], input[type=text], textarea"
+PANEL = ".jp-NotebookPanel .jp-WindowedPanel-outer"
+IN_SIGHT = """(picture, panel) => {
+    const box = picture.getBoundingClientRect(), fold = picture.closest(panel).getBoundingClientRect().bottom;
+    return Math.min(1, Math.max(0, (fold - box.top) / box.height));
+}"""
+PAGE_DOWN = """panel => {
+    const before = panel.scrollTop;
+    panel.scrollTop += panel.clientHeight - 20;
+    return panel.scrollTop > before;
+}"""
 
 # The page keeps the time, so that Playwright's round trips are not counted.
 WATCH = """explorer => {
@@ -78,6 +90,19 @@ class Chapter:
     def run_all(self) -> None:
         self.page.wait_for_function(f"{SESSION}?.session?.kernel?.status == 'idle'", polling=250)
         self.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').catch(() => {})")
+
+    def picture_in_sight(self) -> float:
+        """The share of the first picture's height that shows without scrolling."""
+        picture = self.page.locator(".jp-OutputArea img").first
+        picture.wait_for(state="attached")
+        self.page.wait_for_timeout(1500)  # Markdown is laid out after the outputs
+        return float(picture.evaluate(IN_SIGHT, PANEL))
+
+    def page_down(self) -> bool:
+        """Scroll by one screen, unless this is the last."""
+        moved = self.page.locator(PANEL).evaluate(PAGE_DOWN)
+        self.page.wait_for_timeout(300)
+        return bool(moved)
 
     def complaints(self) -> list[str]:
         """The tracebacks and warnings on the page, with those that a widget has swallowed."""
@@ -135,25 +160,27 @@ class Lab(NamedTuple):
     @contextmanager
     def open(self, name: str) -> Iterator[Chapter]:
         """The notebook at `name` under nbs/, with a fresh kernel."""
-        with self.browser.new_context(viewport={"width": 1300, "height": 1600}) as context:
+        with self.browser.new_context(viewport=SCREEN) as context:
             page = context.new_page()
             page.set_default_timeout(PATIENCE_SECONDS * 1000)
             workspace = secrets.token_hex(4)  # or the last chapter would be restored beside this one
-            page.goto(f"{self.url}lab/workspaces/{workspace}/tree/{quote(name)}?token={self.token}")
+            page.goto(f"{self.url}lab/workspaces/{workspace}/tree/nbs/{quote(name)}?token={self.token}")
             try:
                 yield Chapter(page, self.server_pid)
             finally:
                 page.evaluate(f"{SESSION}?.shutdown()")
 
 
-def copy_without_outputs(root: Path, folder: Path) -> None:
-    """A stored figure would look like success."""
+def copy_course(root: Path, folder: Path, stored: bool) -> None:
+    """Without `stored` outputs, which would look like success, a figure must come from the kernel."""
     for path in reading_order(root):
         notebook, copy = read_notebook(path), folder / path.relative_to(root)
-        for cell in notebook["cells"]:
-            cell.get("outputs", []).clear()
+        if not stored:
+            for cell in notebook["cells"]:
+                cell.get("outputs", []).clear()
         copy.parent.mkdir(parents=True, exist_ok=True)
         write_notebook(copy, notebook)
+    shutil.copytree(ROOT / "docs", folder / "docs")
 
 
 def private_environment(folder: Path, token: str) -> dict[str, str]:
@@ -178,13 +205,13 @@ def wait_for_url(server: subprocess.Popen[bytes], folder: Path) -> str:
 
 
 @contextmanager
-def jupyter_lab(chromium: str, root: Path = ROOT) -> Iterator[Lab]:
+def jupyter_lab(chromium: str, root: Path = ROOT, *, stored: bool = False) -> Iterator[Lab]:
     with tempfile.TemporaryDirectory() as scratch, (Path(scratch) / "log").open("wb") as log:
         folder, token = Path(scratch), secrets.token_hex()
-        copy_without_outputs(root, folder)
+        copy_course(root, folder / "course", stored)
         server = subprocess.Popen(
             [sys.executable, "-m", "jupyterlab", *LAB_OPTIONS],
-            cwd=folder / "nbs",
+            cwd=folder / "course",
             env=private_environment(folder, token),
             stdout=log,
             stderr=log,

@@ -1,12 +1,15 @@
 """The course's notebooks as plain JSON, in reading order."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parents[1]
 Notebook = dict[str, Any]
 Cell = dict[str, Any]
+ANSWER = "<details><summary>Answer</summary>"
+PYTHON_BLOCK = re.compile(r"^```python\n(.*?)\n```$", re.MULTILINE | re.DOTALL)
 
 
 def reading_order(root: Path = ROOT) -> list[Path]:
@@ -18,6 +21,11 @@ def reading_order(root: Path = ROOT) -> list[Path]:
         if not any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
     ]
     return sorted(paths, key=lambda path: (path != folder / "index.ipynb", path.parts))
+
+
+def chapters(root: Path = ROOT) -> list[Path]:
+    """The lessons: neither the index nor the reference."""
+    return [path for path in reading_order(root)[1:] if "5_reference" not in path.parts]
 
 
 def read_notebook(path: Path) -> Notebook:
@@ -38,3 +46,13 @@ def write_notebook(path: Path, notebook: Notebook) -> None:
 
 def source(cell: Cell) -> str:
     return "".join(cell["source"])
+
+
+def has_picture(cell: Cell) -> bool:
+    return any("image/png" in output.get("data", {}) for output in cell.get("outputs", []))
+
+
+def answers(notebook: Notebook) -> list[str]:
+    """The code of the exercises' answers, which stands in Markdown so that Run All shows none of it."""
+    markdown = [source(cell) for cell in notebook["cells"] if cell["cell_type"] == "markdown"]
+    return [code for text in markdown if text.startswith(ANSWER) for code in PYTHON_BLOCK.findall(text)]

@@ -1,23 +1,33 @@
-"""Give every notebook its set-up cell and its links, and drop the outputs that only a live kernel can show.
+"""Give every notebook its set-up cell and links, fold its opening, and drop outputs that need a live kernel.
 
 The repository's address comes from the git remote `origin`. Without one, the address stamped before stays.
 """
 
 import argparse
+import ast
 import posixpath
 import re
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
-from tools.course import ROOT, Cell, Notebook, read_notebook, reading_order, source, write_notebook
+from tools.course import (
+    ROOT,
+    Cell,
+    Notebook,
+    has_picture,
+    read_notebook,
+    reading_order,
+    source,
+    write_notebook,
+)
 
 SET_UP_MARK = "def install_course("
 SET_UP = """\
-#| hide
-# Set-up. Installs the course's package where it is missing, as on Colab, and keeps the torch that is there.
+# @title Set-up: installs the course where it is missing, and keeps the torch that is there
 def install_course(repository):
     import subprocess
     import sys
@@ -43,6 +53,8 @@ GITHUB = "https://github.com/"
 COLAB = "https://colab.research.google.com/github/"
 ERASE_LINE = "\x1b[2K\r"
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+FOLDED = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # for JupyterLab, and for Colab
 
 
 class Address(NamedTuple):
@@ -100,7 +112,8 @@ def set_up_cell(url: str) -> Cell:
     text = SET_UP.replace("ADDRESS", url)
     if len(text.splitlines()[-1]) > 110:  # as ruff would wrap it
         text = SET_UP.replace('repository="ADDRESS"', f'\n    repository="{url}"\n')
-    return {**new_cell("code", "set-up", text), "execution_count": None, "outputs": []}
+    metadata = {**FOLDED, "nbdev": {"hide": "true"}}  # a folded cell shows its first line, so no `#| hide`
+    return {**new_cell("code", "set-up", text), "metadata": metadata, "execution_count": None, "outputs": []}
 
 
 def links_cell(name: str, links: list[str]) -> Cell:
@@ -144,6 +157,28 @@ def without_widget_traces(cell: Cell) -> Cell:
     return {**cell, "outputs": outputs}
 
 
+def only_imports(cell: Cell) -> bool:
+    """Directives are comments, so a cell of them counts."""
+    try:
+        return all(isinstance(line, ast.Import | ast.ImportFrom) for line in ast.parse(source(cell)).body)
+    except SyntaxError:
+        return False
+
+
+def opening_length(body: list[Cell]) -> int:
+    """How many code cells under the title prepare the chapter: up to its first picture, or its imports."""
+    code = list(takewhile(lambda cell: cell["cell_type"] == "code", body))
+    pictures = [count for count, cell in enumerate(code, start=1) if has_picture(cell)]
+    return pictures[0] if pictures else len(list(takewhile(only_imports, code)))
+
+
+def folded(cell: Cell, opens: bool) -> Cell:
+    """Fold a cell of the opening or one that asks for it, and unfold any other."""
+    metadata = {key: value for key, value in cell["metadata"].items() if key not in FOLDED}
+    asks = "#| code-fold: true" in source(cell).splitlines()
+    return {**cell, "metadata": metadata | FOLDED if opens or asks else metadata}
+
+
 def is_stamp(cell: Cell) -> bool:
     if cell["cell_type"] == "code":
         return SET_UP_MARK in source(cell)
@@ -159,7 +194,10 @@ def stamp(root: Path, address: Address, *, write: bool = True) -> list[Path]:
         title, *body = (without_widget_traces(cell) for cell in notebook["cells"] if not is_stamp(cell))
         neighbours = neighbour_links(path, titles)
         above = links_cell("links-above", colab_links(path, address) + neighbours)
-        cells = [title, set_up_cell(address.url), above, *body, links_cell("links-below", neighbours)]
+        length = opening_length(body)
+        body = [folded(cell, opens=place < length) for place, cell in enumerate(body)]
+        below = links_cell("links-below", neighbours)
+        cells = [title, set_up_cell(address.url), *body[:length], above, *body[length:], below]
         if cells != notebook["cells"]:
             stale.append(path)
             if write:

@@ -9,7 +9,7 @@ __all__ = ['Forecast', 'Layout', 'MANY_HISTORIES', 'FEWEST_WINDOWS', 'Histories'
 
 # %% ../../nbs/5_reference/core/windows.ipynb #b77b1789
 import os
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from numbers import Integral
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .checks import as_numbers, check_cases
-from ..data.history import TimeStep, check_table, future_index, lay_on_grid
+from ..data.calendars import as_calendar, check_table, future_index, lay_on_grid
 from ..data.series import Batch, Cases
 
 # %% ../../nbs/5_reference/core/windows.ipynb #d9f82bdf
@@ -36,7 +36,7 @@ class Histories:
     layout: Layout  # "channel" is a 1-D array
     times: list[pd.Index]  # empty if arrays were given
     columns: pd.Index | None = None
-    step: TimeStep | None = None
+    step: Any = None  # the calendar, as plain data
 
     def name(self, index: int) -> str:
         return f"History {index}" if self.layout == "many" else "The history"
@@ -72,14 +72,16 @@ class Histories:
         if self.step is None:
             return values.numpy()[{"channel": (0, 0), "one": (0,), "many": ()}[self.layout]]
         frames = [
-            pd.DataFrame(future.numpy().T, future_index(index, self.step, future.shape[1]), self.columns)
+            pd.DataFrame(
+                future.numpy().T, future_index(index, as_calendar(self.step), future.shape[1]), self.columns
+            )
             for index, future in zip(self.times, values, strict=True)
         ]
         return frames if self.layout == "many" else frames[0]
 
 # %% ../../nbs/5_reference/core/windows.ipynb #5439fb90
 def check_histories(
-    X: Any, channels: int | None = None, columns: pd.Index | None = None, step: TimeStep | None = None
+    X: Any, channels: int | None = None, columns: pd.Index | None = None, step: Any = None
 ) -> Histories:
     """A frame, a Series or a (channels, time) array, or many of them. The rest describes a fitted model."""
     if isinstance(X, str | os.PathLike):
@@ -98,13 +100,13 @@ def check_histories(
             X, layout = [np.atleast_2d(X)], "one" if X.ndim == 2 else "channel"
     if not (len(X) and all(isinstance(table, pd.DataFrame | pd.Series) for table in X)):
         return Histories(check_cases(X, channels, trim=False), layout, [])
-    frames = []
+    frames, calendar = [], step and as_calendar(step)
     for table in X:
-        frame, step = lay_on_grid(check_table(table, columns), step)
+        frame, calendar = lay_on_grid(check_table(table, columns), calendar)
         frames.append(frame)
         columns = frame.columns
     cases = check_cases([frame.to_numpy().T for frame in frames], channels, trim=False)
-    return Histories(cases, layout, [frame.index for frame in frames], columns, step)
+    return Histories(cases, layout, [frame.index for frame in frames], columns, asdict(calendar))
 
 # %% ../../nbs/5_reference/core/windows.ipynb #f763d604
 def sliding_windows(cases: Cases, length: int, stride: int = 1) -> Cases:

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 
 from .archive_files import ARCHIVE_FORMATS, read_tsf, refuse_columns
+from .calendars import check_table, lay_on_grid
 from .case_files import read_archive
 from .files import File, Spelling, check_size, file_format, file_name
-from .history import check_table, regular_history
 from .table_files import read_table
 from .tables import Names, Table, as_list, lower_names
 from .times import TIME_NAMES, find_time, parse_times
@@ -128,7 +128,7 @@ def read_history(
         table = read_table(source, how, TIME_NAMES | lower_names(time, columns, drop), lower_names(id))
         frame = _from_table(table.without(drop), id, time, columns)
     try:
-        return regular_history(frame) if gaps else check_table(frame)
+        return lay_on_grid(check_table(frame))[0] if gaps else check_table(frame)
     except ValueError as error:
         hint = "If the table holds several series, name the column that tells them apart with id=."
         if not frame.index.has_duplicates:

@@ -14,19 +14,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .archive_files import Series
+from .calendars import MOST_STEPS_PER_ROW, whole_steps
 from .files import check_size
-from .history import MOST_STEPS_PER_ROW, shortest_if_common
 from .tables import Floats, Table
 
 # %% ../../nbs/5_reference/data/long_tables.ipynb #205508d2
 def _steps_between(distances: NDArray[Any], where: Callable[[Any], str]) -> NDArray[Any]:
     """How many steps each distance spans."""
     mend = "Pass gaps=False to take each case's rows one after another."
-    steps = distances / distances.min()
-    if not shortest_if_common(distances) or steps.mean() > 4 or abs(steps - steps.round()).max() > 0.01:
-        steps = distances / np.quantile(distances, 0.5, method="lower")
-    whole = steps.round().clip(min=1)
-    uneven = abs(steps - whole) > 0.34
+    whole, _, uneven = whole_steps(distances)
     if uneven.mean() > 0.1:
         raise ValueError(f"The times are unevenly spaced, as at {where(uneven.argmax())}. {mend}")
     if whole.sum() > MOST_STEPS_PER_ROW * len(whole):

@@ -22,7 +22,7 @@ from ..core.checks import check_cases, check_labels
 from ..core.estimator import Classifier
 from ..core.training import Step, Trainer, map_cases
 from ..core.windows import thin
-from ..data.history import TimeStep
+from ..data.calendars import TimeStep
 from ..data.series import Batch, Cases
 from .autoencoder import Autoencoder, Block, autoencoder_losses, before, patches, sinusoids
 from .pole_table import pole_table

@@ -21,7 +21,7 @@ from torch import Tensor, nn
 from ..core.forecaster import Forecaster, roll_forward
 from ..core.training import Step, Trainer, map_cases
 from ..core.windows import centred, level_and_spread, split_windows, thin, unstacked
-from ..data.history import TimeStep
+from ..data.calendars import TimeStep
 from ..data.series import Batch, Cases
 from .autoencoder import DYAN, Autoencoder, autoencoder_losses, window_errors
 from .pole_table import pole_table

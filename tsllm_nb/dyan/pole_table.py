@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..data.history import TimeStep, step_size
+from ..data.calendars import TimeStep, as_calendar
 from .poles import Poles
 
 # %% ../../nbs/5_reference/dyan/pole_table.ipynb #7b9a2374
@@ -30,9 +30,9 @@ def time_unit(step: TimeStep | None) -> tuple[float, str]:
     """The length of a step, in a unit that suits it, and the unit's name."""
     if step is None:
         return 1.0, "steps"
-    if step == "B":
+    if as_calendar(step).step == "B":
         return 1.0, "business days"
-    size = step_size(step)
+    size = as_calendar(step).size
     if not isinstance(size, pd.Timedelta):
         if not 0 < size < math.inf:
             raise ValueError(f"step={step!r} must be a positive number, or a frequency such as '15min'.")

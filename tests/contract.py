@@ -46,5 +46,5 @@ def assert_same_model(model, other, name):
 
 
 def before_each_step(monkeypatch, action):
-    step = training.Trainer._step
-    monkeypatch.setattr(training.Trainer, "_step", lambda self, *rest: action(self) or step(self, *rest))
+    step = training.take_step
+    monkeypatch.setattr(training, "take_step", lambda *given: action(given[-1]) or step(*given))

@@ -15,7 +15,7 @@ def test_every_variant_is_valid_and_differs_from_the_others_in_its_study():
         seen = set()
         for variant in study.variants.values():
             settings = Classifier(pretraining=variant.pretraining, prompt=variant.prompt).resolved_settings()
-            seen.add((settings, variant.llm, variant.weights, variant.reseed, variant.rival))
+            seen.add((repr(settings), variant.llm, variant.weights, variant.reseed, variant.rival))
         assert len(seen) == len(study.variants) and set(study.readings) <= set(READINGS)
 
 

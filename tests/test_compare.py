@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from tiny_models import tiny_folder, tiny_llm
 
 from tsllm_nb import DYANClassifier, LanguageModel, compare
-from tsllm_nb.align import embedder as embedder_module
+from tsllm_nb.align import pretraining
 from tsllm_nb.baselines import NaiveForecaster
 from tsllm_nb.classic import dtw, minirocket, rocket_filters
 from tsllm_nb.evaluation import trials
@@ -101,9 +101,9 @@ def test_a_fitted_model_is_left_as_it_was(llm):
 @pytest.mark.parametrize("name", ["TESTClassifier", "TESTForecaster"])
 def test_the_llm_is_loaded_once_and_each_seed_pretrains_once(name, tmp_path, monkeypatch):
     loads, steps = [], []
-    load, pretrain = LanguageModel.__init__, embedder_module.pretrain
+    load, pretrain = LanguageModel.__init__, pretraining.pretrain
     monkeypatch.setattr(LanguageModel, "__init__", lambda *a, **k: loads.append(1) or load(*a, **k))
-    monkeypatch.setattr(embedder_module, "pretrain", lambda *a: steps.append(a[2].steps) or pretrain(*a))
+    monkeypatch.setattr(pretraining, "pretrain", lambda *a: steps.append(a[2].steps) or pretrain(*a))
     data = split(name) if "Classifier" in name else [history()]
     compare(quick(name, tiny_folder(tmp_path)), *data, seeds=2)
     assert len(loads) == 1 and steps == [3, 0, 3, 0]

@@ -34,6 +34,7 @@ from tiny_models import tiny_llm, tiny_model
 
 from tsllm_nb import load
 from tsllm_nb.core import training
+from tsllm_nb.core.estimator import snapshot
 
 pytestmark = pytest.mark.filterwarnings("error")  # normal use prints no warnings
 
@@ -131,9 +132,9 @@ def test_another_seed_gives_another_model_which_keeps_no_view_of_its_input(name)
     X, y = waves(name)
     model = make(name, random_state=1).fit(X, y)
     assert not model.history_.equals(fitted(name).history_)
-    before = pickle.dumps(model._snapshot()["fitted"])
+    before = pickle.dumps(snapshot(model)["fitted"])
     X[:] = 0
-    assert pickle.dumps(model._snapshot()["fitted"]) == before
+    assert pickle.dumps(snapshot(model)["fitted"]) == before
 
 
 @every
@@ -310,12 +311,12 @@ def test_a_fill_value_never_gives_a_silent_nan(name):
 
 @every
 def test_a_nan_loss_leaves_no_model(name, monkeypatch):
-    step = training.Trainer._step
+    step = training.take_step
 
-    def poisoned(self, state, trainable, losses):
-        return step(self, state, trainable, lambda now: {k: v * np.nan for k, v in losses(now).items()})
+    def poisoned(stage, losses, trainer):
+        return step(stage, lambda now: {k: v * np.nan for k, v in losses(now).items()}, trainer)
 
-    monkeypatch.setattr(training.Trainer, "_step", poisoned)
+    monkeypatch.setattr(training, "take_step", poisoned)
     model = make(name)
     with pytest.raises(FloatingPointError, match="became NaN"):
         model.fit(*waves(name))

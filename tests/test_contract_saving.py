@@ -133,7 +133,7 @@ def test_an_interrupted_fit_is_usable_and_resumes_to_the_same_model(name, when, 
     def count_and_interrupt(trainer):
         made.append(None)
         if len(made) == last + 1:
-            trainer._on_interrupt()
+            trainer.interrupts.note()
 
     before_each_step(monkeypatch, count_and_interrupt)
     with pytest.raises(KeyboardInterrupt):

@@ -11,9 +11,10 @@ from sklearn.exceptions import NotFittedError
 
 from tsllm_nb import DYANClassifier, DYANForecaster, carleman, lorenz
 from tsllm_nb.core.checks import check_cases
+from tsllm_nb.core.estimator import sample_by_class
 from tsllm_nb.core.windows import sliding_windows
 from tsllm_nb.data.series import Scaler
-from tsllm_nb.dyan.classifier import held_out, warp
+from tsllm_nb.dyan.classifier import draw_batch, warp
 from tsllm_nb.dyan.forecaster import draw_channels
 from tsllm_nb.plots.poles import plot_periods, plot_poles
 
@@ -194,7 +195,7 @@ def test_warping_keeps_order_and_padding():
 
 def test_every_class_keeps_a_training_case():
     labels = torch.tensor([0] * 10 + [1] + [2] * 2)
-    assert labels[held_out(labels, 0.5, torch.Generator())].tolist() == [0] * 5 + [2]
+    assert labels[sample_by_class(labels, lambda n: n // 2, torch.Generator())].tolist() == [0] * 5 + [2]
 
 
 def test_poles_need_a_fitted_dyan_model(trajectories):
@@ -223,11 +224,9 @@ def test_bad_settings_are_named(trajectories, changes, message):
 
 def test_one_very_long_case_does_not_pad_a_whole_batch():
     cases = Scaler(1)(check_cases([noise(1, 20)] * 31 + [noise(1, 100_000)]))
-    model = classifier()
-    model.settings_, model.device_ = model.resolved_settings(), "cpu"
     step = SimpleNamespace(
         sample=lambda count, size: torch.arange(count).flip(0), generator=torch.Generator()
     )
-    picks, batch = model._draw(cases, step, 32)
+    picks, batch = draw_batch(cases, step, 32, 1.0, "cpu")
     assert len(picks) == len(batch.values) == 4
-    assert len(model._draw(cases[:31], step, 32)[0]) == 31
+    assert len(draw_batch(cases[:31], step, 32, 1.0, "cpu")[0]) == 31

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from toy_estimator import Toy, toy, toy_data
 
-from tsllm_nb.core import checkpoints
+from tsllm_nb.core import training
 from tsllm_nb.core.processes import Processes
 from tsllm_nb.core.training import Step, Trainer
 
@@ -186,7 +186,7 @@ def test_an_abandoned_fit_changes_nothing(place, action, error):
     ],
 )
 def test_a_resumed_fit_equals_an_unbroken_one(place, action, seconds, steps_left, tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_WRITES", seconds)
+    monkeypatch.setattr(training, "SECONDS_BETWEEN_WRITES", seconds)
     fit_until(toy(random_state=None), place, action, (KeyboardInterrupt, MemoryError), checkpoint=tmp_path)
     steps = []
     monkeypatch.setattr(Toy, "on_step", lambda _, *now: steps.append(now))

@@ -38,7 +38,11 @@ def test_every_released_model_is_still_among_the_fixtures():
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"class": "os.system"}, "Only TESTClassifier"), ({"modules": {}}, "does not describe a model")],
+    [
+        ({"class": "os.system"}, "not one of tsllm_nb's estimators"),
+        ({"class": "load"}, "not an estimator"),
+        ({"modules": {}}, "does not describe a model"),
+    ],
 )
 def test_a_sound_file_of_something_else_is_refused(change, message, tmp_path):
     saved = storage.read(FIXTURES / "format_1" / "DYANForecaster" / "model.json")

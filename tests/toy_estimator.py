@@ -1,6 +1,5 @@
 """A two-stage classifier with dropout, running statistics and validation: all that the loop must carry."""
 
-from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -9,7 +8,7 @@ from pydantic import NonNegativeInt, PositiveFloat
 from torch import nn
 
 from tsllm_nb.core.checks import check_cases, check_labels
-from tsllm_nb.core.estimator import Classifier
+from tsllm_nb.core.estimator import Classifies, Estimator, Fitted, fit_scaler
 from tsllm_nb.core.settings import Settings
 from tsllm_nb.core.training import map_cases
 
@@ -25,12 +24,7 @@ class ToySettings(Settings):
     noisy: bool = True
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
-class Toy(Classifier):
-    first: dict | None = None
-    second: dict | None = None
-    noisy: bool | None = None
-
+class Toy(Classifies, Estimator):
     schema = ToySettings
     presets: ClassVar = {"default": {}, "paper": {"first": {"steps": 3, "learning_rate": 0.5}}}
 
@@ -40,41 +34,44 @@ class Toy(Classifier):
     def on_batch(self, batch):
         """Likewise, for each batch that is predicted."""
 
-    def _build_network(self):
-        noise = [nn.BatchNorm1d(8), nn.Dropout(0.2)] if self.settings_.noisy else []
-        return nn.Sequential(
-            nn.Linear(self.channels_, 8), *noise, nn.Tanh(), nn.Linear(8, len(self.classes_))
-        )
+    def _build_network(self, state):
+        return layers(self.settings_, self.channels_, len(self.classes_))
 
-    def _forward(self, batch):
-        return self.network_(batch.values.sum(dim=-1) / batch.lengths[:, None])
-
-    def _fit(self, X, y, trainer):
-        cases = self._learn_scale(check_cases(X))
-        self.classes_, codes = check_labels(y, len(cases))
-        self.network_ = self._build_network().to(self.device_)
+    def _fit(self, X, y, settings, trainer):
+        cases = check_cases(X)
+        scaler, (classes, codes) = fit_scaler(cases), check_labels(y, len(cases))
+        cases, network = scaler(cases), layers(settings, cases.channels, len(classes)).to(trainer.device)
         for stage in ("first", "second"):
 
             def losses(step, stage=stage):
                 index = step.sample(len(cases), 8)
-                logits = self._forward(cases[index].batch(self.device_))
+                logits = network(means(cases[index].batch(trainer.device)))
                 self.on_step(stage, step.number)
-                return {"error": nn.functional.cross_entropy(logits, codes[index].to(self.device_))}
+                return {"error": nn.functional.cross_entropy(logits, codes[index].to(trainer.device))}
 
             def validate():  # wobbles, so that the best state is not simply the last
-                return float(torch.sin(1000 * self._logits(cases).sum()))
+                return float(torch.sin(1000 * self._run(network, cases, trainer.device).sum()))
 
-            rates = dict(getattr(self.settings_, stage))
-            trainer.run(
-                stage, self.network_, losses, **rates, validate=validate if self.settings_.noisy else None
-            )
+            rates = dict(getattr(settings, stage))
+            trainer.run(stage, network, losses, **rates, validate=validate if settings.noisy else None)
+        return Fitted(scaler, network, classes=classes)
+
+    def _run(self, network, cases, device):
+        return map_cases(
+            lambda batch: self.on_batch(batch) or network(means(batch)), cases, device, steps=100
+        )
 
     def _logits(self, cases):
-        def forward(batch):
-            self.on_batch(batch)
-            return self._forward(batch)
+        return self._run(self.network_, cases, self.device_)
 
-        return map_cases(forward, cases, self.device_, steps=100)
+
+def means(batch):
+    return batch.values.sum(dim=-1) / batch.lengths[:, None]
+
+
+def layers(settings, channels, classes):
+    noise = [nn.BatchNorm1d(8), nn.Dropout(0.2)] if settings.noisy else []
+    return nn.Sequential(nn.Linear(channels, 8), *noise, nn.Tanh(), nn.Linear(8, classes))
 
 
 def toy_data(cases=24, seed=0):

@@ -10,6 +10,9 @@ _HOMES = {
     "DYANClassifier": "dyan.classifier",
     "DYANForecaster": "dyan.forecaster",
     "LanguageModel": "llm.model",
+    "NaiveForecaster": "baselines",
+    "RidgeForecaster": "baselines",
+    "SeasonalNaiveForecaster": "baselines",
     "TESTClassifier": "align.classifier",
     "TESTEmbedder": "align.embedder",
     "TESTForecaster": "align.forecaster",
@@ -29,6 +32,9 @@ if TYPE_CHECKING:
     from .align.embedder import TESTEmbedder as TESTEmbedder
     from .align.forecaster import TESTForecaster as TESTForecaster
     from .align.regressor import TESTRegressor as TESTRegressor
+    from .baselines import NaiveForecaster as NaiveForecaster
+    from .baselines import RidgeForecaster as RidgeForecaster
+    from .baselines import SeasonalNaiveForecaster as SeasonalNaiveForecaster
     from .comparison import compare as compare
     from .data.case_files import read_cases as read_cases
     from .data.datasets import load_dataset as load_dataset

@@ -6,8 +6,7 @@
 __all__ = ['repeat_season', 'NaiveForecaster', 'SeasonSettings', 'SeasonalNaiveForecaster', 'RidgeForecaster']
 
 # %% ../nbs/5_reference/baselines.ipynb #b90b6e4e
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -27,14 +26,10 @@ def repeat_season(past: Batch, season: int, horizon: int) -> Tensor:
     return centred(past, level)[..., torch.arange(horizon) % season - season] + level
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class NaiveForecaster(Forecaster):
     """Repeats the last observed value."""
 
-    schema: ClassVar[type[Settings]] = Settings
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"default": {}}
-
-    def _build_network(self) -> nn.Module:
+    def _build_network(self, state: Any = None) -> nn.Module:
         return nn.Identity()
 
     def _fit_windows(self, training: Cases, validation: Cases, trainer: Trainer) -> None:
@@ -48,13 +43,10 @@ class SeasonSettings(Settings):
     season: PositiveInt | None = None
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class SeasonalNaiveForecaster(NaiveForecaster):
     """Repeats the last `season` steps. Left unset, the season is chosen on the training windows."""
 
-    season: int | None = None
-
-    schema: ClassVar[type[Settings]] = SeasonSettings
+    schema = SeasonSettings
 
     def _fit_windows(self, training: Cases, validation: Cases, trainer: Trainer) -> None:
         super()._fit_windows(training, validation, trainer)
@@ -79,14 +71,10 @@ class SeasonalNaiveForecaster(NaiveForecaster):
         return repeat_season(batch, self.season_, horizon)
 
 # %% ../nbs/5_reference/baselines.ipynb #d4f1981d
-@dataclass(eq=False, repr=False, kw_only=True)
 class RidgeForecaster(Forecaster):
     """A linear map from each channel's context to its horizon."""
 
-    schema: ClassVar[type[Settings]] = Settings
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"default": {}}
-
-    def _build_network(self) -> LinearForecast:
+    def _build_network(self, state: Any = None) -> LinearForecast:
         return LinearForecast(self.channels_, self.context_, self.horizon_)
 
     def _fit_windows(self, training: Cases, validation: Cases, trainer: Trainer) -> None:

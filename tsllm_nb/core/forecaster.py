@@ -7,9 +7,8 @@ __all__ = ['LONGEST_HORIZON', 'VALUES_AT_ONCE', 'roll_forward', 'Interval', 'For
 
 # %% ../../nbs/5_reference/core/forecaster.ipynb #13f4d189
 from collections.abc import Callable
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
@@ -18,8 +17,9 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from .checks import check_cases
-from .estimator import Estimator
+from .estimator import Estimator, Fitted, scale_new
 from .forecast_errors import Backtest, Calibration, calibrate, error_sums, half_width
+from .settings import argument
 from .training import Trainer, map_cases
 from tsllm_nb.core.windows import (
     FEWEST_WINDOWS,
@@ -37,7 +37,7 @@ from tsllm_nb.core.windows import (
     training_windows,
     with_last_readings,
 )
-from ..data.series import Batch, Cases
+from ..data.series import Batch, Cases, Scaler
 
 # %% ../../nbs/5_reference/core/forecaster.ipynb #4f874e5c
 def roll_forward(forecast: Callable[[Batch], Tensor], past: Batch, horizon: int) -> Tensor:
@@ -81,14 +81,11 @@ def _default_context(histories: Histories, horizon: int) -> int:
     return context
 
 # %% ../../nbs/5_reference/core/forecaster.ipynb #268862cd
-@dataclass(eq=False, repr=False, kw_only=True)
 class Forecaster(Estimator):
     """A subclass writes `_build_network`, `_fit_windows` and `_forecast`, using `context_` and `horizon_`."""
 
-    context: int | None = None  # None: four horizons and at least 96 steps, where the history allows
-    horizon: int = 24
-
-    flat_deviation: ClassVar[float] = 1.0  # a forecast must return to the channel's units
+    context: int | None = argument(None, "Steps that a forecast sees. None: four horizons and at least 96.")
+    horizon: int = argument(24, "Steps to predict.")
 
     def _fit_windows(self, training: Cases, validation: Cases, trainer: Trainer) -> None:
         """Set `network_` and train it on scaled windows of `context_ + horizon_` steps."""
@@ -101,7 +98,13 @@ class Forecaster(Estimator):
         """Scaled (cases, channels, context) -> scaled (cases, channels, horizon)."""
         raise NotImplementedError
 
-    def _fit(self, X: Any, y: Any, trainer: Trainer) -> None:
+    def _fit(self, X: Any, y: Any, settings: Any, trainer: Trainer) -> Fitted:
+        draft = self.__sklearn_clone__()
+        draft.settings_, draft.seed_, draft.device_ = settings, trainer.seed, trainer.device
+        draft._fit_history(X, trainer)
+        return Fitted(**{name[:-1]: value for name, value in vars(draft).items() if name.endswith("_")})
+
+    def _fit_history(self, X: Any, trainer: Trainer) -> None:
         histories = check_histories(X)
         self.horizon_ = horizon = _check_count("horizon", self.horizon)
         context = _default_context(histories, horizon) if self.context is None else self.context
@@ -111,7 +114,9 @@ class Forecaster(Estimator):
         histories.require_rows(
             context + horizon, sizes, f"Give more rows,{leave_out} or shorten one of the two."
         )
-        cases = self._learn_scale(histories.cases)
+        self.channels_ = histories.cases.channels
+        self.scaler_ = Scaler(self.channels_).fit(histories.cases.steps)
+        cases = self.scaler_(histories.cases)
         windows = training_windows(cases, context, horizon)
         if not len(windows):
             raise ValueError(f"For {sizes}, gaps leave no window with values in both parts. Fill some in.")
@@ -159,7 +164,7 @@ class Forecaster(Estimator):
     def _pasts(self, histories: Histories) -> Cases:
         """The last `context_` steps of each history, scaled."""
         histories.require_rows(self.context_, f"context={self.context_}", "Give more of its past.")
-        pasts = self._scale(check_cases(stacked(histories.last(self.context_)), trim=False))
+        pasts = scale_new(self.scaler_, check_cases(stacked(histories.last(self.context_)), trim=False))
         for index in (~has_values(pasts)).nonzero()[:1, 0].tolist():
             raise ValueError(
                 f"{histories.name(index)} ends with {self.context_} rows of gaps, so there is nothing to "
@@ -224,7 +229,7 @@ class Forecaster(Estimator):
         if first.min() < self.context_:
             raise ValueError(f"start={start!r} must leave {self.context_} rows before it, as the context.")
         histories.require_rows(first + horizon, f"a forecast from row {int(first.max())}", "Give more rows.")
-        cases = self._scale(histories.cases)
+        cases = scale_new(self.scaler_, histories.cases)
         scored, carried = (
             cases.window(first - self.context_, int(cases.lengths.max())),
             carried_forward(cases),

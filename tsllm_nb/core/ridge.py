@@ -13,21 +13,24 @@ import torch
 from torch import Tensor
 
 # %% ../../nbs/5_reference/core/ridge.ipynb #cc8dfc56
-def _blocks(rows: Tensor, centre: Tensor) -> Iterator[Tensor]:
-    """Centred float64 rows, a few at a time, so that the whole table is never copied."""
-    return (block.double() - centre for block in rows.split(2048))
+def _blocks(rows: Tensor, centre: Tensor, roots: Tensor) -> Iterator[Tensor]:
+    """Centred float64 rows times the roots of their weights, a few at a time."""
+    return (
+        (block.double() - centre) * root
+        for block, root in zip(rows.split(2048), roots.split(2048), strict=True)
+    )
 
 
-def _spectrum(features: Tensor, centre: Tensor) -> tuple[Tensor, Tensor]:
+def _spectrum(features: Tensor, centre: Tensor, roots: Tensor) -> tuple[Tensor, Tensor]:
     """The non-zero eigenvalues of the centred features' scatter, and its eigenvectors as columns."""
     cases, width = features.shape
     if cases < width:  # the (cases, cases) matrix is the smaller, and has the same eigenvalues
-        centred = features.double() - centre
+        centred = (features.double() - centre) * roots
         values, vectors = torch.linalg.eigh(centred @ centred.T)
         vectors = centred.T @ (vectors * values.rsqrt())
     else:
         scatter = centre.new_zeros(width, width)
-        for block in _blocks(features, centre):
+        for block in _blocks(features, centre, roots):
             scatter.addmm_(block.T, block)
         values, vectors = torch.linalg.eigh(scatter)
     kept = values > 1e-10 * values[-1].clamp(min=1e-10)
@@ -41,25 +44,36 @@ class Ridge(NamedTuple):
     left_out: Tensor  # (cases, outputs): each case as predicted by a fit on all the others
 
 
-def fit_ridge(features: Tensor, targets: Tensor, penalties: Tensor) -> Ridge:
+def fit_ridge(features: Tensor, targets: Tensor, penalties: Tensor, weights: Tensor | None = None) -> Ridge:
     """Ridge from (cases, features) to (cases, outputs), in float64, with the best of `penalties`."""
     cases = len(features)
-    centre, bias = features.mean(dim=0).double(), targets.double().mean(dim=0)
-    centre += torch.stack([block.sum(dim=0) for block in _blocks(features, centre)]).sum(dim=0) / cases
-    values, vectors = _spectrum(features, centre)
+    weights = (
+        torch.ones(cases, 1).double()
+        if weights is None
+        else weights.double()[:, None] / weights.double().mean()
+    )
+    roots, bias = weights.sqrt(), (weights * targets).mean(dim=0)
+    centre = (
+        torch.stack([block.sum(dim=0) for block in _blocks(features, bias.new_zeros(()), weights)]).sum(dim=0)
+        / cases
+    )
+    values, vectors = _spectrum(features, centre, roots)
+
+    def pairs() -> Iterator[tuple[Tensor, Tensor]]:
+        return zip(_blocks(features, centre, roots), _blocks(targets, bias, roots), strict=True)
+
     moments = centre.new_zeros(len(centre), len(bias))
-    for block, wanted in zip(_blocks(features, centre), _blocks(targets, bias), strict=True):
+    for block, wanted in pairs():
         moments.addmm_(block.T, wanted)
     inverses = 1 / (values + penalties.double()[:, None] * values.sum() / cases)  # (penalties, rank)
     solutions = inverses[:, :, None] * (vectors.T @ moments)
-
     losses, shares = centre.new_zeros(len(penalties)), []
-    for block, wanted in zip(_blocks(features, centre), _blocks(targets, bias), strict=True):
+    for (block, wanted), own in zip(pairs(), weights[:, 0].split(2048), strict=True):
         scores = block @ vectors
-        shares.append((1 - 1 / cases - inverses @ scores.square().T).clamp(min=1e-12))  # 1 - leverage
+        shares.append((1 - own / cases - inverses @ scores.square().T).clamp(min=1e-12))  # 1 - leverage
         losses += ((wanted - scores @ solutions) / shares[-1][:, :, None]).square().sum(dim=(1, 2))
     best = int(losses.argmin())
     weight = (vectors @ solutions[best]).T
-    errors = targets - bias - torch.cat([block @ weight.T for block in _blocks(features, centre)])
+    errors = torch.cat([wanted - block @ weight.T for block, wanted in pairs()]) / roots
     left_out = targets - errors / torch.cat(shares, dim=1)[best, :, None]
     return Ridge(weight, bias - weight @ centre, float(penalties[best]), left_out)

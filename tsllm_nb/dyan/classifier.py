@@ -4,22 +4,24 @@
 
 # %% auto #0
 __all__ = ['Head', 'ClassifierNetwork', 'warp', 'HeadSettings', 'HeadTraining', 'ClassifierSettings', 'classifier_steps',
-           'held_out', 'DYANClassifier']
+           'draw_batch', 'pretrain_autoencoder', 'train_head', 'build_network', 'mean_energy', 'DYANClassifier']
 
 # %% ../../nbs/3_dyan/06_classification.ipynb #c6d33259
 import math
-from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Any, ClassVar, Literal
 
+import numpy as np
 import pandas as pd
 import torch
-from pydantic import Field
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from ..core.checks import check_cases, check_labels
-from ..core.estimator import Classifier
+from ..core.estimator import Classifies, Estimator, Fitted, case_weights, fit_scaler, sample_by_class
+from ..core.settings import setting
 from ..core.training import Step, Trainer, map_cases
 from ..core.windows import thin
 from ..data.calendars import TimeStep
@@ -112,53 +114,121 @@ def warp(batch: Batch, strength: float, generator: Generator) -> Batch:
 
 # %% ../../nbs/3_dyan/06_classification.ipynb #5fe28e2d
 class HeadSettings(TransformerSettings):
-    depth: Annotated[int, Field(ge=0, le=64)] = 2
-    neighbours: Annotated[int, Field(ge=0, le=64)] = 2
-    forecast_rows: Annotated[int, Field(ge=0, le=4096)] = 0
+    neighbours: int = setting(2, "Rows on each side that a token reads.", ge=0, le=64)
+    forecast_rows: int = setting(0, "Rows of forecast that the head also reads.", ge=0, le=4096)
 
 
 class HeadTraining(TrainingSettings):
-    augmentation: Annotated[float, Field(ge=0, le=10)] = 1.0
-    validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    augmentation: float = setting(1.0, "How strongly series are warped, in pre-training too.", ge=0, le=10)
+    validation_share: float = setting(
+        0.0, "The share of each class that chooses the best step.", ge=0, le=0.5
+    )
 
 
 class ClassifierSettings(DYANSettings):
-    dynamics: Literal["dyan", "linear", "none"] = "dyan"
+    dynamics: Literal["dyan", "linear", "none"] = setting(
+        "dyan", '"linear" is the control; "none" is the same head on the raw series (TST).'
+    )
     autoencoder: AutoencoderSettings = AutoencoderSettings(width=48, depth=1, latents=24, tokens=20)
     coding: CodingSettings = CodingSettings(iterations=6)
     pretraining: AutoencoderTraining = AutoencoderTraining(learning_rate=5e-3, forecast_weight=0.5)
-    head: HeadSettings = HeadSettings()
+    head: HeadSettings = HeadSettings(depth=2)
     training: HeadTraining = HeadTraining(learning_rate=3e-3, weight_decay=0.05)
 
-# %% ../../nbs/3_dyan/06_classification.ipynb #a4785440
+# %% ../../nbs/3_dyan/06_classification.ipynb #6ee10659
 def classifier_steps(cases: Cases) -> float:
     """The default length of training. It grows with the root of the number of cases."""
     return min(max(25 * math.sqrt(len(cases)), 150), 5000)
 
-# %% ../../nbs/3_dyan/06_classification.ipynb #7e06da05
-def held_out(labels: Tensor, share: float, generator: Generator) -> Tensor:
-    """(cases,): True for `share` of each class, rounded down, so that every class is still trained on."""
-    held = torch.zeros_like(labels, dtype=torch.bool)
-    for label in labels.unique():
-        members = (labels == label).nonzero()[:, 0]
-        held[members[torch.randperm(len(members), generator=generator)[: int(share * len(members))]]] = True
-    return held
 
-# %% ../../nbs/3_dyan/06_classification.ipynb #b7d65a26
-@dataclass(eq=False, repr=False, kw_only=True)
-class DYANClassifier(Classifier):
+def draw_batch(
+    cases: Cases, step: Step, size: int | None, augmentation: float, device: torch.device
+) -> tuple[Tensor, Batch]:
+    """The numbers of some cases, and a warped batch of them."""
+    picks = step.sample(len(cases), size or 32)
+    # A batch is padded to its longest case, so a freak gets few companions.
+    lengths = cases.lengths[picks]
+    picks = picks[: max(2**17, 4 * int(lengths.sum())) // int(lengths.max())]
+    return picks, warp(cases[picks].batch(device), augmentation, step.generator)
+
+# %% ../../nbs/3_dyan/06_classification.ipynb #1860214e
+def pretrain_autoencoder(
+    autoencoder: Autoencoder, cases: Cases, settings: ClassifierSettings, trainer: Trainer
+) -> None:
+    """Without labels: rebuild the start of each series, and forecast up to a quarter of it."""
+    stage = settings.pretraining
+
+    def losses(step: Step) -> dict[str, Tensor]:
+        _, batch = draw_batch(cases, step, stage.batch_size, settings.training.augmentation, trainer.device)
+        values, observed, lengths = batch
+        shown = 1 - 0.25 * float(torch.rand((), generator=step.generator))
+        context = (shown * lengths).ceil().long()
+        future = ~before(context, values.shape[2])[:, None]
+        output = autoencoder((values * ~future)[..., : int(context.max())], values.shape[2], context)
+        return autoencoder_losses(output, values, observed, future, stage.forecast_weight, stage.root_loss)
+
+    stage.run(trainer, "pretraining", autoencoder, losses, stage.steps_or(classifier_steps(cases) / 3))
+
+# %% ../../nbs/3_dyan/06_classification.ipynb #de9f4932
+def train_head(
+    network: ClassifierNetwork,
+    cases: Cases,
+    codes: Tensor,
+    weights: Tensor,
+    stage: HeadTraining,
+    trainer: Trainer,
+) -> None:
+    """With labels: train the head alone. Each case counts by its weight."""
+    # Rounding down leaves every class something to train on.
+    held = sample_by_class(
+        codes, lambda n: int(stage.validation_share * n), Generator().manual_seed(trainer.seed)
+    )
+    training, kept = cases[~held], (~held).nonzero()[:, 0]
+
+    def error(logits: Tensor, chosen: Tensor, smoothing: float) -> Tensor:
+        errors = F.cross_entropy(
+            logits, codes[chosen].to(logits.device), label_smoothing=smoothing, reduction="none"
+        )
+        return (weights[chosen].to(errors) * errors).mean()
+
+    def losses(step: Step) -> dict[str, Tensor]:
+        picks, batch = draw_batch(training, step, stage.batch_size, stage.augmentation, trainer.device)
+        return {"class": error(network(batch), kept[picks], 0.1)}
+
+    def validate() -> float:
+        return float(error(map_cases(network, cases[held], trainer.device), held, 0.0))
+
+    steps = stage.steps_or(classifier_steps(cases))
+    stage.run(trainer, "training", network.head, losses, steps, validate if held.any() else None)
+
+# %% ../../nbs/3_dyan/06_classification.ipynb #31e1ebf6
+def build_network(
+    settings: ClassifierSettings, channels: int, length: int, classes: int
+) -> ClassifierNetwork:
+    """An untrained network for series of about `length` steps."""
+    shape, raw = settings.head, settings.dynamics == "none"
+    patch, autoencoder = settings.autoencoder.patch(length), None
+    if not raw:
+        sizes, linear = (channels, length, math.ceil(length / 4)), settings.dynamics == "linear"
+        autoencoder = build_autoencoder(settings, *sizes, linear=linear, row_per_patch=True)
+    features = patch * channels if raw else settings.autoencoder.latents
+    head = Head(features, classes, shape.width, shape.depth, shape.heads, shape.neighbours, raw)
+    return ClassifierNetwork(autoencoder, head, patch, shape.forecast_rows)
+
+
+def mean_energy(autoencoder: Autoencoder, cases: Cases, device: torch.device) -> NDArray[np.float64]:
+    def energy(batch: Batch) -> Tensor:
+        return dyan_layer(autoencoder).energy(*autoencoder.encode(batch.values, batch.lengths))
+
+    return map_cases(energy, thin(cases, 256), device).double().mean(dim=0).numpy()
+
+# %% ../../nbs/3_dyan/06_classification.ipynb #faac3987
+class DYANClassifier(Classifies, Estimator):
     """Pre-trains a DYAN autoencoder without labels, then trains a transformer on its latent paths.
 
-    `dynamics="linear"` is the control, and `dynamics="none"` the same transformer on the raw series (TST).
-    The other parameters are dictionaries; docs/dyan.md lists their settings.
+    >>> model = DYANClassifier(random_state=0).fit(*load_dataset("BasicMotions", split="train"))
+    >>> model.score(*load_dataset("BasicMotions", split="test"))
     """
-
-    dynamics: str | None = None
-    autoencoder: dict[str, Any] | None = None
-    coding: dict[str, Any] | None = None
-    pretraining: dict[str, Any] | None = None
-    head: dict[str, Any] | None = None
-    training: dict[str, Any] | None = None
 
     schema = ClassifierSettings
     presets: ClassVar = {
@@ -171,80 +241,22 @@ class DYANClassifier(Classifier):
         },
     }
 
-    def _build_network(self) -> ClassifierNetwork:
-        settings, shape, raw = self.settings_, self.settings_.head, self.settings_.dynamics == "none"
-        patch, autoencoder = settings.autoencoder.patch(self.length_), None
-        if not raw:
-            sizes = self.channels_, self.length_, math.ceil(self.length_ / 4)
-            autoencoder = build_autoencoder(
-                settings, *sizes, linear=settings.dynamics == "linear", row_per_patch=True
-            )
-        features = patch * self.channels_ if raw else settings.autoencoder.latents
-        head = Head(
-            features, len(self.classes_), shape.width, shape.depth, shape.heads, shape.neighbours, raw
-        )
-        return ClassifierNetwork(autoencoder, head, patch, shape.forecast_rows)
-
-    def _fit(self, X: Any, y: Any, trainer: Trainer) -> None:
+    def _fit(self, X: Any, y: Any, settings: ClassifierSettings, trainer: Trainer) -> Fitted:
         cases = check_cases(X)
-        self.classes_, labels = check_labels(y, len(cases))
-        cases = self._learn_scale(cases)
-        self.length_ = max(int(cases.lengths.median()), int(cases.lengths.max()) // 8)
-        self.network_ = self._build_network().to(self.device_)
-        if (autoencoder := self.network_.autoencoder) is not None:
-            self._pretrain(autoencoder, cases, trainer)
-        self._train_head(cases, labels, trainer)
-        if autoencoder is not None and self.settings_.dynamics == "dyan":
-            energy = map_cases(
-                lambda batch: dyan_layer(autoencoder).energy(
-                    *autoencoder.encode(batch.values, batch.lengths)
-                ),
-                thin(cases, 256),
-                self.device_,
-            )
-            self.energy_ = energy.double().sum(dim=0).numpy()
+        classes, codes = check_labels(y, len(cases))
+        weights, scaler = case_weights(self.class_weight, classes, codes), fit_scaler(cases)
+        cases, length = scaler(cases), max(int(cases.lengths.median()), int(cases.lengths.max()) // 8)
+        network = build_network(settings, cases.channels, length, len(classes)).to(trainer.device)
+        facts: dict[str, Any] = {"classes": classes, "length": length}
+        if network.autoencoder is not None:
+            pretrain_autoencoder(network.autoencoder, cases, settings, trainer)
+            if settings.dynamics == "dyan":
+                facts["energy"] = mean_energy(network.autoencoder, cases, trainer.device)
+        train_head(network, cases, codes, weights, settings.training, trainer)
+        return Fitted(scaler, network, **facts)
 
-    def _draw(self, cases: Cases, step: Step, size: int | None) -> tuple[Tensor, Batch]:
-        picks = step.sample(len(cases), size or 32)
-        lengths = cases.lengths[
-            picks
-        ]  # a batch is padded to its longest case, so a freak gets few companions
-        picks = picks[: max(2**17, 4 * int(lengths.sum())) // int(lengths.max())]
-        return picks, warp(
-            cases[picks].batch(self.device_), self.settings_.training.augmentation, step.generator
-        )
-
-    def _pretrain(self, autoencoder: Autoencoder, cases: Cases, trainer: Trainer) -> None:
-        settings = self.settings_.pretraining
-
-        def losses(step: Step) -> dict[str, Tensor]:
-            _, (values, observed, lengths) = self._draw(cases, step, settings.batch_size)
-            shown = 1 - 0.25 * float(torch.rand((), generator=step.generator))
-            context = (shown * lengths).ceil().long()
-            future = ~before(context, values.shape[2])[:, None]
-            output = autoencoder((values * ~future)[..., : int(context.max())], values.shape[2], context)
-            return autoencoder_losses(
-                output, values, observed, future, settings.forecast_weight, settings.root_loss
-            )
-
-        settings.run(
-            trainer, "pretraining", autoencoder, losses, settings.steps_or(classifier_steps(cases) / 3)
-        )
-
-    def _train_head(self, cases: Cases, labels: Tensor, trainer: Trainer) -> None:
-        settings = self.settings_.training
-        held = held_out(labels, settings.validation_share, Generator().manual_seed(self.seed_))
-        training, targets = cases[~held], labels[~held].to(self.device_)
-
-        def losses(step: Step) -> dict[str, Tensor]:
-            picks, batch = self._draw(training, step, settings.batch_size)
-            return {"class": F.cross_entropy(self.network_(batch), targets[picks], label_smoothing=0.1)}
-
-        def validate() -> float:
-            return float(F.cross_entropy(self._logits(cases[held]), labels[held]))
-
-        steps = settings.steps_or(classifier_steps(cases))
-        settings.run(trainer, "training", self.network_.head, losses, steps, validate if held.any() else None)
+    def _build_network(self, state: Mapping[str, Tensor]) -> ClassifierNetwork:
+        return build_network(self.settings_, self.channels_, self.length_, len(self.classes_))
 
     def _logits(self, cases: Cases) -> Tensor:
         return map_cases(self.network_, cases, self.device_, progress="predicting" if self.verbose else None)

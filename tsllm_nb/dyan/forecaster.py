@@ -8,7 +8,6 @@ __all__ = ['Framed', 'analogue_errors', 'choose_framing', 'trust', 'draw_channel
 
 # %% ../../nbs/3_dyan/05_forecasting.ipynb #9dcd0e1d
 import math
-from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -114,7 +113,6 @@ class ForecasterSettings(DYANSettings):
     training: AutoencoderTraining = AutoencoderTraining()
 
 # %% ../../nbs/3_dyan/05_forecasting.ipynb #beaa48f7
-@dataclass(eq=False, repr=False, kw_only=True)
 class DYANForecaster(Forecaster):
     """Forecasts any horizon by continuing a sum of damped waves in a transformer's latent space.
 
@@ -122,20 +120,13 @@ class DYANForecaster(Forecaster):
     windows. `autoencoder`, `coding` and `training` are dictionaries; docs/dyan.md lists their settings.
     """
 
-    dynamics: str | None = None
-    framing: str | None = None
-    extension: str | None = None
-    autoencoder: dict[str, Any] | None = None
-    coding: dict[str, Any] | None = None
-    training: dict[str, Any] | None = None
-
     schema = ForecasterSettings
     presets: ClassVar = {
         "default": {},
         "paper": PAPER | {"framing": "state", "extension": "atoms", "training": PAPER_TRAINING},
     }
 
-    def _build_network(self) -> Framed:
+    def _build_network(self, state: Any = None) -> Framed:
         drift, linear = self.framing_ == "drift", self.settings_.dynamics == "linear"
         channels = 1 if drift else self.channels_
         return Framed(

@@ -12,8 +12,9 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from ..align.embedder import EmbedderSettings, TESTEmbedder
+from ..align.embedder import TESTEmbedder
 from ..align.forecaster import TESTForecaster
+from ..align.pretraining import EmbedderSettings
 from ..core.training import Trainer
 from ..core.windows import stacked
 from ..data.series import Batch, Cases
@@ -52,8 +53,7 @@ class TESTControls(Controls):
     def __init__(self, model: Any) -> None:
         settings, llm = model.resolved_settings(), None
         if model.llm is not None:
-            layers = None if settings.layers == "last" else max(settings.layers)
-            llm = as_language_model(model.llm, model.device, layers)
+            llm = as_language_model(model.llm, model.device, settings.depth)
         self.name = "no LLM" if llm is None else "random weights" if llm.random_weights else "pre-trained LLM"
         sham = "random weights" if self.name == "pre-trained LLM" else None
         question = None if llm is None else Question("LLM", self.name, "no LLM", sham)

@@ -20,11 +20,9 @@ from tsllm_nb.align import pretraining
 from tsllm_nb.baselines import NaiveForecaster
 from tsllm_nb.classic import dtw, minirocket, rocket_filters
 from tsllm_nb.evaluation import trials
-from tsllm_nb.evaluation.controls import changed
-from tsllm_nb.evaluation.llm_controls import TESTControls as LLMControls
-from tsllm_nb.evaluation.llm_controls import pretrained_embedder
-from tsllm_nb.evaluation.margins import Metric
-from tsllm_nb.evaluation.verdict import Comparison, Question
+from tsllm_nb.evaluation.controls import TESTControls as LLMControls
+from tsllm_nb.evaluation.controls import changed, pretrained_embedder
+from tsllm_nb.evaluation.verdict import Comparison, Metric, Question
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -119,8 +117,8 @@ def test_shared_pretraining_is_charged_to_each_model_that_uses_it(llm):
     ("changes", "rows", "begins"),
     [
         ({"llm": None}, ["no LLM", "untrained encoder"], "Your model"),
-        ({"llm": "random"}, TEST_ROWS[1:], ""),
-        ({"pretraining__steps": 0}, TEST_ROWS[:3], ""),
+        ({"llm": "random"}, TEST_ROWS[1:], "With or without the LLM is a tie"),
+        ({"pretraining__steps": 0}, TEST_ROWS[:3], "With or without the LLM is a tie"),
     ],
 )
 def test_a_control_that_the_model_already_is_is_left_out(llm, changes, rows, begins):

@@ -21,7 +21,7 @@ from tqdm.auto import tqdm
 from .core.estimator import Estimator, draw_seed
 from .core.forecaster import Forecaster
 from .core.settings import Settings
-from .evaluation.controls import Controls, DYANControls, Entry, changed
+from .evaluation.controls import Controls, DYANControls, Entry, TESTControls, changed
 from .evaluation.trials import CaseTrial, HistoryTrial, Trial
 from .evaluation.verdict import Comparison
 
@@ -47,8 +47,6 @@ def _check_model(model: Any) -> None:
 def _controls(model: Any) -> Controls:
     if hasattr(model, "dynamics"):
         return DYANControls(model, is_classifier(model))
-    from tsllm_nb.evaluation.llm_controls import TESTControls  # imports transformers
-
     return TESTControls(model)
 
 

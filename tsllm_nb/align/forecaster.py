@@ -27,10 +27,11 @@ from tsllm_nb.align.prompts import (
     start_reader,
 )
 from .words import token_words
+from ..core.estimator import draw_seed
 from ..core.forecaster import Forecaster, roll_forward
 from ..core.linear_forecast import LinearForecast
 from ..core.training import Step, Trainer
-from ..core.windows import centred, level_and_spread, split_windows, thin, unstacked
+from ..core.windows import centred, level_and_spread, split_windows, stacked, thin, unstacked
 from ..data.series import Batch, Cases
 
 # %% ../../nbs/2_test/14_forecasting.ipynb #e306b4d6
@@ -211,6 +212,12 @@ class TESTForecaster(Prompted, Forecaster):
         pasts = thin(windows, max(2, count)).window(0, self.context_)
         cases, _ = normalise(pasts.batch(), self._encoder_channels)
         return unstacked(cases.values.where(cases.mask, torch.nan))
+
+    def pretraining_series(self, X: Any) -> Any:
+        """The series that a fit on `X` would pre-train its encoder on."""
+        draft = self.__sklearn_clone__()
+        draft.settings_, draft.seed_ = self.resolved_settings(), draw_seed(self.random_state)
+        return stacked(draft._shapes(draft._windows(X)[2].training)).numpy()
 
     def _fit_windows(self, training: Cases, validation: Cases, trainer: Trainer) -> None:
         reader = start_reader(self._llm(self.settings_, trainer), self.settings_, self.task, trainer)

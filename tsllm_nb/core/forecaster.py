@@ -104,7 +104,7 @@ class Forecaster(Estimator):
         draft._fit_history(X, trainer)
         return Fitted(**{name[:-1]: value for name, value in vars(draft).items() if name.endswith("_")})
 
-    def _fit_history(self, X: Any, trainer: Trainer) -> None:
+    def _windows(self, X: Any) -> Any:
         histories = check_histories(X)
         self.horizon_ = horizon = _check_count("horizon", self.horizon)
         context = _default_context(histories, horizon) if self.context is None else self.context
@@ -123,7 +123,11 @@ class Forecaster(Estimator):
         self._remember(histories)
 
         generator = torch.Generator().manual_seed(self.seed_)
-        training, validation, separate = hold_back(cases, windows, horizon, generator)
+        return cases, windows, hold_back(cases, windows, horizon, generator)
+
+    def _fit_history(self, X: Any, trainer: Trainer) -> None:
+        cases, windows, (training, validation, separate) = self._windows(X)
+        context, horizon = self.context_, self.horizon_
         enough = min(1024, 8192 // self.channels_, 2 * self._windows_at_once(horizon))
         validation = thin(validation, max(32, enough))
         self._fit_windows(training, validation, trainer)

@@ -24,7 +24,7 @@ from sklearn.dummy import DummyClassifier
 from ..align.classifier import TESTClassifier
 from ..align.embedder import TESTEmbedder
 from ..classic import dtw, minirocket
-from .margins import Marks, Metric
+from .verdict import Marks, Metric
 from ..llm.model import LanguageModel
 from ..llm.questions import QuestionClassifier
 

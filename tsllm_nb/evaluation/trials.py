@@ -28,7 +28,7 @@ from tsllm_nb.core.windows import (
     with_last_readings,
 )
 from ..data.series import Cases
-from .margins import Metric
+from .verdict import Metric
 
 # %% ../../nbs/5_reference/evaluation/trials.ipynb #4af3a6de
 class Trial(Protocol):

@@ -27,7 +27,7 @@ def plot_standings(table: pd.DataFrame, baselines: Sequence[str] = (), ax: Axes 
     ax.hlines(rows, scores - table["margin"], scores + table["margin"], colours, linewidth=2)
     ax.scatter(scores, rows, s=45, color=colours, zorder=2)
     ax.set_yticks(rows, [literal(name) for name in table.index])
-    ax.set_xlabel(f"{metric} ({'higher' if metric == 'accuracy' else 'lower'} is better)")
+    ax.set_xlabel(f"{metric} ({'higher' if 'accuracy' in metric else 'lower'} is better)")
     ax.set_ylim(len(table) - 0.5, -0.5)
     return ax
 

@@ -63,6 +63,12 @@ def test_importing_the_package_loads_nothing_heavy():
     assert not {"torch", "transformers", "aeon", "matplotlib"} & set(loaded.split())
 
 
+def test_transformers_waits_until_a_language_model_is_loaded():
+    code = "import gc, sys; from tsllm_nb import TESTClassifier; print(gc.isenabled(), *sys.modules)"
+    collecting, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert collecting == "True" and "transformers" not in loaded
+
+
 @pytest.mark.parametrize("name", tsllm_nb.__all__)
 def test_every_public_name_is_there(name):
     assert getattr(tsllm_nb, name).__name__ == name

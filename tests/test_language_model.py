@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import transformers
 from joblib import Parallel, delayed
 from sklearn.base import clone
 from tiny_models import FAMILIES, tiny_folder, tiny_llm, tiny_model, tiny_tokenizer
@@ -113,9 +114,52 @@ def test_low_precision_agrees_even_for_tiny_gradients(family, dtype):
     assert all(relative_error(*pair) < 0.05 for pair in zip(low, full, strict=True))
 
 
-def test_auto_precision_follows_the_hardware(monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    assert LanguageModel(tiny_model(), device="cpu").dtype == torch.float32
+@pytest.mark.parametrize(("native", "auto"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_precision_follows_the_cpu(native, auto, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native}, raising=False)
+    assert LanguageModel(tiny_model(), device="cpu").dtype == auto
+    suitable = [loading.suitable_dtype(dtype, torch.device("cpu")) for dtype in loading.DTYPES]
+    assert suitable == [torch.float32, auto, auto]
+
+
+@pytest.mark.parametrize(("major", "bfloat16"), [(7, torch.float32), (8, torch.bfloat16)])
+def test_precision_follows_the_card(major, bfloat16, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (major, 0))
+    suitable = [loading.suitable_dtype(dtype, torch.device("cuda:0")) for dtype in loading.DTYPES]
+    assert suitable == [torch.float32, bfloat16, torch.float16]
+
+
+def test_it_works_without_the_names_that_may_go_away(monkeypatch, tmp_path):
+    folder, (tokens, prompt) = tiny_folder(tmp_path), inputs()
+    expected = exact(folder).states(tokens, prompt)
+    for name in ("get_capabilities", "_is_avx512_bf16_supported"):
+        monkeypatch.delattr(torch.cpu, name, raising=False)
+    monkeypatch.delattr(transformers.logging, "set_tqdm_hook", raising=False)
+    monkeypatch.setattr("tsllm_nb.llm.model._attention_of", lambda config: None)
+    llm = LanguageModel(folder, device="cpu")
+    assert (llm.dtype, llm.causal, llm.shares_prompt) == (torch.float32, True, False)
+    assert_close(llm.states(tokens, prompt), expected)
+
+
+@pytest.mark.parametrize(("kept", "read"), [(1, 1), (3, 2)])
+def test_states_works_under_its_own_defaults(kept, read):
+    llm, (tokens, _) = exact(tiny_model(), layers=kept), inputs()
+    assert torch.equal(llm.states(tokens), llm.states(tokens, layers=(read,)))
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_the_output_table_is_the_heads_matrix(tied, tmp_path):
+    model = tiny_model("llama", head=True, tie_word_embeddings=tied)
+    model.save_pretrained(tmp_path)
+    expected, ways = model.lm_head.weight.clone(), [exact(model), exact(tmp_path, layers=1)]
+    model.lm_head.weight.data.zero_()
+    for llm in pickle.loads(pickle.dumps(ways)):
+        assert torch.equal(llm.output_table, expected)
+        assert llm.randomised().output_table.shape == expected.shape
+        assert not torch.equal(llm.randomised().output_table, expected)
+    assert (exact(model.base_model).output_table is None) != tied
+    assert tiny_llm("bert").output_table is None
 
 
 def test_the_callers_autocast_and_inference_mode_change_nothing():
@@ -264,6 +308,36 @@ def test_a_device_map_may_offload_blocks(dtype, table, tmp_path):
     assert torch.equal(mapped.word_embeddings, whole.word_embeddings)
     ours, theirs = mapped.states(tokens, prompt), whole.states(tokens, prompt)
     assert_close((ours, gradients(ours, prompt)), (theirs, gradients(theirs, prompt)))
+    with pytest.raises(ValueError, match=r"offloaded.*layers="):
+        mapped.randomised()
+
+
+def test_no_compiled_code_is_fetched(tmp_path):
+    assert not exact(tiny_folder(tmp_path, "llama")).network.use_kernels
+
+
+def test_a_device_map_leaves_out_apples_gpu(monkeypatch, tmp_path):
+    def memory(given=None):
+        return given or {"mps": 2**34}
+
+    monkeypatch.setattr("accelerate.utils.get_max_memory", memory)
+    monkeypatch.setattr("transformers.integrations.accelerate.get_max_memory", memory)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    llm = LanguageModel(tiny_folder(tmp_path), device_map="auto")
+    assert all(weight.is_cpu for weight in llm.network.parameters())
+
+
+def test_random_weights_are_never_all_in_float32(monkeypatch):
+    network, draw, held = loading.first_blocks(tiny_model().bfloat16(), 3), loading.random_weight, []
+
+    def watched(*arguments):
+        matrices = [weight for weight in network.h.parameters() if weight.ndim == 2]
+        held.append(sum(weight.dtype == torch.float32 for weight in matrices))
+        return draw(*arguments)
+
+    monkeypatch.setattr(loading, "random_weight", watched)
+    loading.freeze(network, torch.bfloat16, torch.device("cpu"), seed=0)
+    assert max(held) == 1
 
 
 @pytest.mark.parametrize(
@@ -273,7 +347,7 @@ def test_a_device_map_may_offload_blocks(dtype, table, tmp_path):
         (lambda: as_language_model(tiny_llm(), layers=32), "which has 3"),
         (lambda: tiny_llm().states(*inputs(), layers=(0,)), "from 1 to 3"),
         (lambda: tiny_llm().states(*inputs(), layers=2), "must list"),
-        (lambda: exact(tiny_model(), layers=1).states(*inputs()), "Load it with layers=2"),
+        (lambda: exact(tiny_model(), layers=1).states(*inputs(), layers=(2,)), "Load it with layers=2"),
         (lambda: tiny_llm().states(*inputs(tokens=126)), "129 tokens.*at most 128"),
         (lambda: tiny_llm().states(*inputs(width=16)), r"\(cases, tokens, 32\)"),
         (lambda: tiny_llm().states(*inputs(), mask=torch.ones(4, 4)), "mask must be"),
@@ -294,7 +368,7 @@ def test_a_misspelt_name_is_an_error(monkeypatch):
     def not_found(name, **options):
         raise OSError(f"{name} is not a valid model identifier")
 
-    monkeypatch.setattr(loading.AutoConfig, "from_pretrained", not_found)
+    monkeypatch.setattr(transformers.AutoConfig, "from_pretrained", not_found)
     with pytest.raises(ValueError, match=r"'openai-community/gtp2'.*spelling"):
         LanguageModel("openai-community/gtp2")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import tsllm_nb
-from .core import storage
+from .core import importing, storage
 from .core.estimator import Estimator
 from .core.processes import Processes, choose_device, seeded, usual_modes
 from .data.series import Scaler
@@ -21,9 +21,11 @@ from .migration import from_format_1
 
 # %% ../nbs/5_reference/loading.ipynb #a4aafe4a
 def _find_language_model(saved: dict[str, Any], given: Any, device: str) -> Any:
-    import transformers  # here, so that DYAN's models load without it
+    with importing():
+        import transformers  # here, so that DYAN's models load without it
 
     from tsllm_nb.llm import model as language
+    from tsllm_nb.llm.loading import suitable_dtype
 
     name = saved["name"]
     if given is None and name in dir(transformers):
@@ -31,7 +33,8 @@ def _find_language_model(saved: dict[str, Any], given: Any, device: str) -> Any:
     if isinstance(given, language.LanguageModel):
         llm = language.as_language_model(given, device)
     else:
-        options = {key: saved[key] for key in ("layers", "dtype", "random_weights", "seed")}
+        options = {key: saved[key] for key in ("layers", "random_weights", "seed")}
+        options["dtype"] = suitable_dtype(saved["dtype"], choose_device(device))
         try:
             llm = language.LanguageModel(name if given is None else given, device=device, **options)
         except ValueError as error:

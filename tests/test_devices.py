@@ -8,7 +8,7 @@ import torch
 from quick_models import quick, waves
 from tiny_models import tiny_folder
 
-from tsllm_nb import LanguageModel, load
+from tsllm_nb import LanguageModel, compare, load
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.core.processes import CPU, Processes, batch_factor, choose_device
 from tsllm_nb.core.training import MOST_SERIES, case_groups, map_cases
@@ -92,3 +92,11 @@ def test_batches_shrink_when_memory_runs_out(room):
         with pytest.raises(torch.OutOfMemoryError):
             map_cases(first_value, check_cases(X), steps=80)
     assert len(failures) <= 5  # and not again in every group
+
+
+def test_compare_refuses_an_offloaded_model_before_any_fit(tmp_path, monkeypatch):
+    places = {"embed_tokens": "cpu", "layers.0": "disk", "norm": "cpu", "rotary_emb": "cpu"}
+    llm = LanguageModel(tiny_folder(tmp_path, "llama"), layers=1, device_map=places)
+    monkeypatch.setattr("tsllm_nb.core.estimator.Estimator.fit", lambda *_: pytest.fail("it fitted first"))
+    with pytest.raises(ValueError, match="offloaded"):
+        compare(quick("TESTClassifier", llm), *waves("TESTClassifier"))

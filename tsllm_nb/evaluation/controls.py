@@ -16,6 +16,7 @@ from sklearn.base import clone
 import tsllm_nb
 from .trials import Trial
 from .verdict import Question
+from ..llm.model import as_language_model, check_randomisable
 
 # %% ../../nbs/5_reference/evaluation/controls.ipynb #608316e3
 class Entry(NamedTuple):
@@ -66,13 +67,13 @@ def pretrained_embedder(model: Any, X: Any) -> Any:
 # %% ../../nbs/5_reference/evaluation/controls.ipynb #4776f615
 class TESTControls(Controls):
     def __init__(self, model: Any) -> None:
-        from tsllm_nb.llm.model import as_language_model  # here, so that DYAN's controls need no transformers
-
         settings, llm = model.resolved_settings(), None
         if model.llm is not None:
             llm = as_language_model(model.llm, model.device, settings.depth)
         self.name = "no LLM" if llm is None else "random weights" if llm.random_weights else "pre-trained LLM"
         sham = "random weights" if self.name == "pre-trained LLM" else None
+        if llm is not None and sham:
+            check_randomisable(llm.network)  # now, and not after the first fit
         question = None if llm is None else Question("LLM", self.name, "no LLM", sham)
         super().__init__(changed(model, llm=llm), question, [])
         if not sham:

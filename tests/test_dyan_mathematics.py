@@ -10,12 +10,12 @@ from scipy.integrate import solve_ivp
 from sklearn.linear_model import Lasso
 
 from tsllm_nb import carleman, fista, lorenz
+from tsllm_nb.core.checks import check_cases
 from tsllm_nb.dyan import coding
 from tsllm_nb.dyan.autoencoder import DYAN, LinearDynamics, autoencoder_losses
-from tsllm_nb.dyan.optimiser import SOAP
 from tsllm_nb.dyan.pole_table import pole_table, time_unit
-from tsllm_nb.dyan.poles import Poles, dictionary, pole_energy, spectral_peaks
-from tsllm_nb.dyan.settings import DYANSettings, build_autoencoder
+from tsllm_nb.dyan.poles import Poles, dictionary, pole_energy
+from tsllm_nb.dyan.settings import SOAP, DYANSettings, anchor_poles, build_autoencoder
 
 FORMS = {"factored": (6, 5), "gram": (30, 2)}  # steps and poles
 
@@ -81,14 +81,45 @@ def test_poles_stay_in_range_and_atoms_finite(max_radius):
     torch.testing.assert_close(poles(16, 5000)[:88], poles(16, 88))
 
 
-def test_poles_move_to_spectral_peaks_in_either_quadrant():
-    t = torch.arange(200.0)
-    poles = Poles(6, span=200)
-    poles.move_to(spectral_peaks((0.4 * t).sin() + (2.5 * t).sin() + noise(40, 200).float(), most=3))
-    for angle in (0.4, math.pi - 2.5):
-        assert (poles.angle - angle).abs().min() < 0.005
-    assert not len(spectral_peaks(noise(200, 100).float(), most=3))
-    assert not len(spectral_peaks(torch.zeros(2, 3), most=3))
+def test_poles_are_anchored_on_waves_in_either_quadrant_and_stay_there():
+    t, autoencoder = torch.arange(200.0), build_autoencoder(DYANSettings(), 1, 16, 8, linear=False)
+    anchor_poles(autoencoder, check_cases(((0.4 * t).sin() + (2.5 * t).sin() + noise(40, 1, 200)).numpy()))
+    poles = autoencoder.dynamics.poles
+    optimiser = torch.optim.AdamW(poles.parameters(), 0.1, weight_decay=0.5)
+    autoencoder(noise(4, 1, 16).float(), 24).square().sum().backward()
+    optimiser.step()
+    table = pole_table(poles, np.ones(17))
+    np.testing.assert_allclose(np.sort(table.angle[table.measured]), [0.4, 2.5], atol=1e-3)
+    assert (table.angle[1:][poles.live.numpy() > 0] > 1).sum() == 1
+
+
+def test_noise_anchors_nothing_and_leaves_only_slow_atoms():
+    autoencoder = build_autoencoder(DYANSettings(), 1, 16, 8, linear=False)
+    anchor_poles(autoencoder, check_cases(noise(20, 1, 100).numpy()))
+    poles = autoencoder.dynamics.poles
+    assert not poles.fixed.any()
+    assert poles(16, 16).any(dim=0).sum() == 1 + 2 * (poles.angle <= math.pi / 4).sum()
+
+
+def test_a_relative_penalty_cannot_be_outgrown():
+    layer, latents = DYAN(4, 20, penalty=0.1, warm_start=False, relative=True).double(), noise(3, 12, 2)
+    small, large = (layer.code(size * latents, 20)[2] for size in (1, 1000))
+    torch.testing.assert_close(large, 1000 * small)
+    assert (large == 0).any()
+
+
+@pytest.mark.parametrize("gap", [0, 1e-6, 1e-4, 1e-2, 0.9])
+def test_the_largest_eigenvalue_needs_no_gap_below_it(gap):
+    axes = torch.linalg.qr(noise(3, 20, 20)).Q
+    sizes = 7 * torch.tensor([1, 1 - gap, 1 - gap, *[1e-12] * 17], dtype=torch.float64)
+    largest = coding.largest_eigenvalue((axes * sizes @ axes.mT).float())
+    torch.testing.assert_close(largest, torch.full((3, 1, 1), 7.0), rtol=1e-4, atol=0)
+
+
+def test_fista_calls_no_eigensolver(monkeypatch):
+    for name in ("eigvalsh", "eigh", "svdvals"):
+        monkeypatch.delattr(torch.linalg, name)
+    assert fista(*problem("gram"), 0.1).any()
 
 
 def test_energy_is_each_waves_sum_of_squares():
@@ -160,7 +191,7 @@ def test_bad_problems_are_refused(change, message):
         fista(**{"atoms": torch.ones(6, 4), "signals": torch.ones(3, 6, 2), "penalty": 0.1} | change)
 
 
-@pytest.mark.parametrize("make", [lambda: DYAN(4, 20), lambda: LinearDynamics(8, 3)])
+@pytest.mark.parametrize("make", [lambda: DYAN(4, 20), lambda: DYAN(4, 20, relative=True), lambda: LinearDynamics(8, 3)])
 def test_dynamics_ignore_what_lies_past_a_cases_end(make):
     torch.manual_seed(0)
     layer, latents, lengths = make().double(), noise(3, 20, 2), torch.tensor([1, 7, 20])

@@ -8,6 +8,8 @@ __all__ = ['Saved', 'from_format_1']
 # %% ../nbs/5_reference/migration.ipynb #9de9cc45
 from typing import Any
 
+import torch
+
 Saved = dict[str, Any]  # class, parameters, nested, fitted and modules, as `snapshot` gives them
 
 # %% ../nbs/5_reference/migration.ipynb #2831d2a1
@@ -18,6 +20,17 @@ def _aligned(saved: Saved) -> None:
     if settings["encoder"]["alone"]:
         fitted["length_"] = max(1, fitted["length_"] // min(settings["tokens"]))
 
+# %% ../nbs/5_reference/migration.ipynb #6b42c01b
+def _free_poles(saved: Saved) -> None:
+    saved["fitted"]["settings_"]["coding"]["relative"] = False
+    if saved["class"] == "DYANForecaster":
+        saved["fitted"]["settings_"]["anchored"] = False
+    state = saved["modules"]["network_"]
+    for name in [name for name in state if name.endswith("poles.turn")]:
+        stem, count = name.removesuffix("turn"), len(state[name])
+        added = {"live": torch.ones(2 * count), "fixed": torch.zeros(count), "anchors": torch.zeros(2, count)}
+        state |= {stem + buffer: values for buffer, values in added.items()}
+
 # %% ../nbs/5_reference/migration.ipynb #cb540f8a
 def from_format_1(saved: Saved) -> Saved:
     """Change `saved` to the current format, in place."""
@@ -25,4 +38,6 @@ def from_format_1(saved: Saved) -> Saved:
         from_format_1(inner)
     if saved["class"].startswith("TEST"):
         _aligned(saved)
+    if saved["class"].startswith("DYAN"):
+        _free_poles(saved)
     return saved

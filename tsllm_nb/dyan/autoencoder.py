@@ -94,6 +94,7 @@ class DYAN(nn.Module):
     warm_start: bool = True
     unroll: bool = True
     max_radius: float = 1.0
+    relative: bool = False
 
     def __post_init__(self) -> None:
         super().__init__()
@@ -107,9 +108,15 @@ class DYAN(nn.Module):
         atoms = self.poles(context if lengths is None else lengths, rows)
         seen = atoms[..., :context, :]
         if lengths is not None:
-            seen = seen * before(lengths, context)[..., None]
-        codes = fista(
-            seen, latents, self.penalty, self.iterations, warm_start=self.warm_start, unroll=self.unroll
+            seen, latents = (part * before(lengths, context)[..., None] for part in (seen, latents))
+        size = (latents.square().sum(dim=1, keepdim=True) + 1e-8).sqrt() if self.relative else 1
+        codes = size * fista(
+            seen,
+            latents / size,
+            self.penalty,
+            self.iterations,
+            warm_start=self.warm_start,
+            unroll=self.unroll,
         )
         return atoms, seen, codes
 

@@ -18,18 +18,19 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
 
 from ..core.forecaster import Forecaster, roll_forward
+from ..core.settings import setting
 from ..core.training import Step, Trainer, map_cases
 from ..core.windows import centred, level_and_spread, split_windows, thin, unstacked
 from ..data.calendars import TimeStep
 from ..data.series import Batch, Cases
-from .autoencoder import DYAN, Autoencoder, autoencoder_losses, window_errors
+from .autoencoder import Autoencoder, autoencoder_losses, window_errors
 from .pole_table import pole_table
-from .poles import spectral_peaks
 from tsllm_nb.dyan.settings import (
     PAPER,
     PAPER_TRAINING,
     AutoencoderTraining,
     DYANSettings,
+    anchor_poles,
     build_autoencoder,
     dyan_layer,
 )
@@ -110,7 +111,8 @@ class ForecasterSettings(DYANSettings):
     dynamics: Literal["dyan", "linear"] = "dyan"
     framing: Literal["auto", "state", "drift"] = "auto"
     extension: Literal["roll", "atoms"] = "roll"  # how a forecast goes on past the trained horizon
-    training: AutoencoderTraining = AutoencoderTraining()
+    anchored: bool = setting(True, "Fix poles on the data's own waves, and silence other fast atoms.")
+    training: AutoencoderTraining = AutoencoderTraining(learning_rate=6e-3)
 
 # %% ../../nbs/3_dyan/05_forecasting.ipynb #beaa48f7
 class DYANForecaster(Forecaster):
@@ -123,7 +125,8 @@ class DYANForecaster(Forecaster):
     schema = ForecasterSettings
     presets: ClassVar = {
         "default": {},
-        "paper": PAPER | {"framing": "state", "extension": "atoms", "training": PAPER_TRAINING},
+        "paper": PAPER
+        | {"framing": "state", "extension": "atoms", "anchored": False, "training": PAPER_TRAINING},
     }
 
     def _build_network(self, state: Any = None) -> Framed:
@@ -167,10 +170,12 @@ class DYANForecaster(Forecaster):
     def _train(self, training: Cases, validation: Cases, trainer: Trainer) -> None:
         settings, drift = self.settings_.training, self.network_.drift
         size = settings.batch_size or (64 if drift or self.context_ + self.horizon_ > 256 else 128)
-        if drift and isinstance(dyan := self.network_.autoencoder.dynamics, DYAN):
-            sample = thin(training, max(1, 2048 // self.channels_)).batch()
-            signals = centred(sample, level_and_spread(sample)[0]).flatten(0, 1)
-            dyan.poles.move_to(spectral_peaks(signals, dyan.count // 2))
+        if self.settings_.anchored:  # consecutive windows make up the histories again
+            _, counts = (training.starts - torch.arange(len(training))).unique_consecutive(return_counts=True)
+            firsts = training[counts.cumsum(0) - counts]
+            anchor_poles(
+                self.network_.autoencoder, Cases(firsts.steps, firsts.starts, firsts.lengths + counts - 1)
+            )
 
         def losses(step: Step) -> dict[str, Tensor]:
             picks = step.sample(len(training) * (self.channels_ if drift else 1), size)

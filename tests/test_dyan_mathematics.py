@@ -191,7 +191,9 @@ def test_bad_problems_are_refused(change, message):
         fista(**{"atoms": torch.ones(6, 4), "signals": torch.ones(3, 6, 2), "penalty": 0.1} | change)
 
 
-@pytest.mark.parametrize("make", [lambda: DYAN(4, 20), lambda: DYAN(4, 20, relative=True), lambda: LinearDynamics(8, 3)])
+@pytest.mark.parametrize(
+    "make", [lambda: DYAN(4, 20), lambda: DYAN(4, 20, relative=True), lambda: LinearDynamics(8, 3)]
+)
 def test_dynamics_ignore_what_lies_past_a_cases_end(make):
     torch.manual_seed(0)
     layer, latents, lengths = make().double(), noise(3, 20, 2), torch.tensor([1, 7, 20])

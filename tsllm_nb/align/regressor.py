@@ -23,6 +23,7 @@ from .pretraining import fit_embedding, map_tokens
 from .prompts import Task, start_reader
 from ..core.checks import check_cases, check_targets
 from ..core.estimator import Estimator, Fitted, fit_scaler
+from ..core.explanation import Explains
 from ..core.training import Trainer
 from ..data.series import Cases, Scaler
 
@@ -32,7 +33,7 @@ REGRESS = Task(
 )
 
 
-class TESTRegressor(RegressorMixin, Prompted, Estimator):
+class TESTRegressor(Explains, RegressorMixin, Prompted, Estimator):
     """Predicts one number per series from the states that its tokens cause in a frozen language model.
 
     >>> model = TESTRegressor(random_state=0).fit(*load_dataset("Covid3Month", split="train"))

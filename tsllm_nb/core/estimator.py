@@ -27,6 +27,7 @@ from torch import Generator, Tensor, nn
 
 from . import storage
 from .checks import check_cases, locate_beyond, one_per_case
+from .explanation import Explains
 from .processes import Processes, choose_device, seeded, usual_modes
 from .settings import Configurable, argument
 from .training import Checkpoint, Trainer
@@ -205,7 +206,7 @@ def sample_by_class(codes: Tensor, count: Callable[[int], int], generator: Gener
     return chosen
 
 # %% ../../nbs/5_reference/core/estimator.ipynb #12dae630
-class Classifies(ClassifierMixin):
+class Classifies(Explains, ClassifierMixin):
     """For an estimator whose fit finds `classes`, and that writes `_logits`."""
 
     class_weight: Any = argument(

@@ -14,11 +14,10 @@ from tsllm_nb.core.windows import check_histories, hold_back, sliding_windows, t
 from tsllm_nb.data.calendars import (
     Calendar,
     as_calendar,
-    by_wall_clock,
     check_table,
+    clock_rows,
     future_index,
     lay_on_grid,
-    steps_ahead,
 )
 
 CLOCKS = {
@@ -254,14 +253,9 @@ def test_one_short_interval_in_a_fast_log_is_no_fault(rest, dated):
 @pytest.mark.parametrize(("step", "day"), [("h", 24), ("15min", 96)])
 def test_a_daily_peak_keeps_its_time_when_the_clocks_change(start, step, day):
     index = pd.date_range(start, periods=8 * day, freq=step, tz="Europe/Paris")
-    hours = pd.DataFrame({"hour": index.hour}, index, dtype=float)
-    for cut in (2 * day + 5, 3 * day + day // 6, 5 * day):
-        frame, calendar = lay_on_grid(hours[:cut])
-        rows = by_wall_clock(frame, calendar)
-        assert rows.index.is_monotonic_increasing and rows.index[-1] == index[cut - 1]
-        forecast = np.tile(rows["hour"].to_numpy()[-day:], 3)[steps_ahead(frame.index, calendar, 2 * day)]
-        known = ~np.isnan(forecast)
-        assert known.mean() > 0.9 and (forecast == hours["hour"][cut : cut + 2 * day])[known].all()
+    _, calendar = lay_on_grid(counting(index))
+    assert (clock_rows(index, calendar) % day * 24 // day == index.hour).all()
+    assert (clock_rows(index, Calendar(step)) == np.arange(len(index))).all()  # as a format 1 model counts
 
 
 def test_seasons():

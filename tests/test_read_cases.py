@@ -153,7 +153,7 @@ def test_a_frames_labels_come_back_as_given():
     ("text", "message"),
     [
         (LONG + "b,2,7,70,Walk\n", "id 'b' has two labels, 'Run' and 'Walk'"),
-        (LONG + "b,1,7,70,Run\n", r"time 1 of id 'b' \(cases.csv, line \d.* is repeated"),
+        (LONG + "b,1,7,70,Run\n", r"line 6: the time 1 is repeated.*repeats="),
         (LONG + "c,0,7,70,\n", "id 'c' has no label"),
         (LONG + ",2,7,70,Run\n", "line 6, column 'id' is empty"),
         (LONG + "b,2,7", "Line 6 .* fewer cells"),
@@ -165,7 +165,7 @@ def test_a_frames_labels_come_back_as_given():
         ("label,a,b\nA,1.5,2\nB,,\n", "line 3 has no values"),
         ("label,class,a\nA,B,1.5\n", "label="),
         ("label,lag3,lag2,lag1\nA,1.5,2,7\n", "count down.*columns="),
-        ("subject,t0,t1,t2\n7,1.5,2,7\n", "label='subject' or drop="),
+        ("subject,t0,t1,t2\n7,1.5,2,7\n", "label='subject'.*drop="),
         ("1.5,-2,30\n4,0.5,6\n", "label=False"),
         ("0,1,2\n1.5,-2,30\n4,0.5,6\n", "header=0"),
         ("1,oops,3.5,4\n2,5,6.5,8\n1,2,7,3\n", "line 1, column 1: 'oops'"),
@@ -214,12 +214,12 @@ def test_arff_labels_and_targets():
         ("a.ts", "@data\n1,2:A\n3,", "line 3.*cut off"),
         ("a.ts", "@data\n1:2:A\n3:B", "line 3.*1 channels"),
         ("a.ts", "@equalLength true\n@data\n1,2:A\n3:B", "line 4.*@equalLength"),
-        ("a.ts", "@data\n1,2:3,inf:A", "line 2, channel 1 is infinite"),
-        ("a.ts", "@timeStamps true\n@data\n(0,1),(0,2):A", "line 3 is repeated"),
+        ("a.ts", "@data\n1,2:3,inf:A", "line 2: channel 1 is infinite"),
+        ("a.ts", "@timeStamps true\n@data\n(0,1),(0,2):A", "line 3: the time 0 is repeated"),
         ("a.ts", "1,2:A", "no @data"),
         ("a.arff", "@data\n1,2,A\n1,2,A\n3,x,B\n1,2,A", "line 4.*'x'"),
         ("a.tsf", "@attribute series_name string\n@data\na:1,2\nb:3,x", "line 4.*'x'"),
-        ("a.xlsx", "", "pass the DataFrame"),
+        ("a.xls", "", "pass the DataFrame"),
     ],
 )
 def test_faults_in_archive_files_are_named(name, text, message):
@@ -271,4 +271,4 @@ def test_a_shuffled_counter_is_never_taken_for_a_channel():
     with pytest.raises(ValueError, match=r"out of order.*time='shot'"):
         read("id,shot,x\n" + rows, id="id")
     assert_series_equal(read("id,shot,x\n" + rows, time="shot")[0], in_order)
-    assert read("id,shot,x\n" + rows, id="id", time=False)[0].shape == (2, 2, 3)
+    assert read("id,shot,x\n" + rows, id="id", keep="shot")[0].shape == (2, 2, 3)

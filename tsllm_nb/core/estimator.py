@@ -26,12 +26,13 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Generator, Tensor, nn
 
 from . import storage
-from .checks import check_cases, locate_beyond, one_per_case
+from .checks import check_cases, locate_beyond, match_names, names_of, one_per_case
 from .explanation import Explains
 from .processes import Processes, choose_device, seeded, usual_modes
 from .settings import Configurable, argument
 from .training import Checkpoint, Trainer
 from ..data.series import Cases, Scaler
+from ..data.tables import as_pandas
 
 # %% ../../nbs/5_reference/core/estimator.ipynb #bd65d1d2
 class Fitted:
@@ -137,12 +138,16 @@ class Estimator(Configurable, BaseEstimator):
     def fit(self, X: Any, y: Any = None, *, checkpoint: str | os.PathLike[str] | None = None) -> Self:
         """Learn from `X`. A `checkpoint` folder keeps the progress, and the same call resumes from it."""
         settings = self.resolved_settings()
-        trainer = start_trainer(self, [X, y], checkpoint)
+        names, shared = names_of(X), getattr(getattr(self, "embedder", None), "names_", {})
+        if "channels" in names and sorted(names["channels"]) == sorted(shared.get("channels", ())):
+            names["channels"] = shared["channels"]  # a fitted embedder has its own order
+            X = match_names(X, names)
+        trainer = start_trainer(self, [as_pandas(X), as_pandas(y)], checkpoint)
         with trainer.interrupts.deferred():
             with seeded(trainer.seed, trainer.device), usual_modes(trainer.device):
                 fitted = self._fit(X, y, settings, trainer)
                 trainer.processes.copy_main(fitted.network.eval().state_dict().values())
-            run = {"settings_": settings, "seed_": trainer.seed, "device_": trainer.device}
+            run = {"settings_": settings, "seed_": trainer.seed, "device_": trainer.device, "names_": names}
             run |= {"history_": trainer.history, "interrupted_": trainer.interrupts.stopped}
             parameters = {name: value for name, value in vars(self).items() if not name.endswith("_")}
             self.__dict__ = parameters | run | fitted.attributes
@@ -151,7 +156,7 @@ class Estimator(Configurable, BaseEstimator):
     def _scaled(self, X: Any) -> Cases:
         """New cases, checked against the fitted model and scaled."""
         check_is_fitted(self)
-        return scale_new(self.scaler_, check_cases(X, self.channels_))
+        return scale_new(self.scaler_, check_cases(X, self.channels_, getattr(self, "names_", None)))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the fitted model, without the language model's weights. `tsllm_nb.load` reads it back."""

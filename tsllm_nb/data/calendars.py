@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['TimeStep', 'MINUTE', 'HOUR', 'DAY', 'WEEK', 'YEAR', 'MOST_STEPS_PER_ROW', 'Calendar', 'as_calendar', 'future_index',
-           'find_calendar', 'whole_steps', 'refuse_absent_zeros', 'lay_on_grid', 'by_wall_clock', 'steps_ahead',
-           'check_table']
+           'find_calendar', 'whole_steps', 'refuse_absent_zeros', 'lay_on_grid', 'clock_rows', 'check_table']
 
 # %% ../../nbs/5_reference/data/calendars.ipynb #3d18b184
 from collections.abc import Iterator
@@ -72,7 +71,7 @@ def as_calendar(saved: Calendar | dict[str, Any] | TimeStep) -> Calendar:
 # %% ../../nbs/5_reference/data/calendars.ipynb #cc867183
 def _slack(calendar: Calendar) -> pd.Timedelta:
     """How far a row may lie from its place, as a Thursday does that stands in for Good Friday."""
-    return min(0.3 * calendar.size, 10 * DAY).floor("s") if calendar.anchor else 0 * DAY
+    return min(pd.Timedelta(0.3 * calendar.size), 10 * DAY).floor("s") if calendar.anchor else 0 * DAY
 
 
 def _grid(calendar: Calendar, first: pd.Timestamp, last: pd.Timestamp) -> pd.DatetimeIndex:
@@ -129,7 +128,7 @@ def _weekmask(is_open: Any) -> str:
     return " ".join(np.array(["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"])[is_open])
 
 
-def _open_days(wall: pd.DatetimeIndex) -> NDArray[np.bool_]:
+def _open_days(wall: pd.DatetimeIndex) -> Any:
     passed = np.bincount(pd.date_range(wall[0].normalize(), wall[-1]).dayofweek, minlength=7)
     closed = (np.bincount(wall.dayofweek, minlength=7) == 0) & (passed > 0)
     return ~(closed & ((passed > 1) | (_weekmask(closed) == "Sat Sun")))
@@ -341,8 +340,8 @@ def lay_on_grid(
         frame = frame.set_axis(rows).reindex(range(len(grid)), fill_value=np.nan if fill is None else fill)
     return frame.set_axis(grid.rename(index.name)), replace(calendar, local=fitted.local if fitted else True)
 
-# %% ../../nbs/5_reference/data/calendars.ipynb #ccea0a79
-def _clock_rows(index: pd.Index, calendar: Calendar) -> NDArray[Any]:
+# %% ../../nbs/5_reference/data/calendars.ipynb #7576bc7f
+def clock_rows(index: pd.Index, calendar: Calendar) -> NDArray[Any]:
     """Each time's row on the wall clock, counted from the first."""
     if (
         calendar.local
@@ -353,30 +352,6 @@ def _clock_rows(index: pd.Index, calendar: Calendar) -> NDArray[Any]:
         if MINUTE <= size <= HOUR and HOUR % size == 0 * DAY:
             return np.asarray((wall - wall[0]) // size)
     return np.arange(len(index))
-
-
-def by_wall_clock(frame: pd.DataFrame, calendar: Calendar) -> pd.DataFrame:
-    """A frame on its grid, less the first of an hour that came twice, with gaps for one that never came.
-
-    Those gaps have no time of their own, so each is stamped an instant after the row before it.
-    """
-    rows = _clock_rows(frame.index, calendar)
-    if (np.diff(rows) == 1).all():
-        return frame
-    kept = rows < np.append(np.minimum.accumulate(rows[::-1])[-2::-1], rows[-1] + 1)
-    frame, rows = frame[kept], rows[kept] - rows[kept][0]
-    every = np.arange(rows[-1] + 1)
-    before = rows.searchsorted(every, side="right") - 1
-    times = frame.index[before] + pd.to_timedelta(every - rows[before], frame.index.unit).as_unit(
-        frame.index.unit
-    )
-    return frame.set_axis(rows).reindex(every).set_axis(times)
-
-
-def steps_ahead(index: pd.Index, calendar: Calendar, horizon: int) -> NDArray[Any]:
-    """For each time of `future_index`, the forecast's step, from 0. In spring they pass `horizon - 1`."""
-    times = index[-1:].append(future_index(index, calendar, horizon))
-    return np.maximum(_clock_rows(times, calendar)[1:] - 1, 0)
 
 # %% ../../nbs/5_reference/data/calendars.ipynb #43255ee2
 def _in_time_order(frame: pd.DataFrame) -> pd.DataFrame:

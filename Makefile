@@ -2,8 +2,9 @@
 PYTHON ?= python3
 TORCH ?= torch
 BIN := .venv/bin
+CPU_TORCH := torch --index-url https://download.pytorch.org/whl/cpu
 
-.PHONY: demo test lint lab explorers docs FORCE
+.PHONY: demo test lint lab explorers gpu docs FORCE
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
@@ -25,6 +26,11 @@ lab: .venv/installed-lab
 explorers: .venv/installed-dev
 	$(BIN)/python -m tools.explorers
 
+# Everything that needs a GPU to be measured. It writes its figures into docs/benchmarks/gpu.md.
+gpu: .venv/installed-dev
+	$(BIN)/python -m benchmarks.gpu
+	$(BIN)/python -m benchmarks.tables docs/benchmarks/gpu.md
+
 docs: .venv/installed-dev
 	@command -v quarto >/dev/null || { echo "The site needs Quarto on PATH: see docs/contributing.md."; exit 1; }
 	$(BIN)/nbdev-docs
@@ -35,6 +41,10 @@ $(BIN)/python:
 
 # This file changes only when TORCH does, so a new choice is installed and an old one costs nothing.
 .venv/torch: FORCE | $(BIN)/python
+	@if [ ! -e $@ ] && [ "$(TORCH)" = torch ] && [ "$$(uname)" = Linux ] && ! nvidia-smi -L >/dev/null 2>&1; then \
+		echo "No NVIDIA GPU was found, and plain torch installs about 5 GB, mostly for one. To avoid that, press Ctrl-C and run:"; \
+		echo '    make $(MAKECMDGOALS) TORCH="$(CPU_TORCH)"'; \
+		[ ! -t 1 ] || sleep 10; fi
 	@if [ "$$(cat $@ 2>/dev/null)" != "$(TORCH)" ]; then $(BIN)/pip install $(foreach word,$(TORCH),"$(word)") && echo "$(TORCH)" > $@; fi
 
 .venv/installed: settings.ini pyproject.toml .venv/torch

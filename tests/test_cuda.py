@@ -1,0 +1,127 @@
+"""A GPU must agree with the CPU. These tests skip without one."""
+
+import numpy as np
+import pytest
+import torch
+from contract import every
+from quick_models import outputs, quick, waves
+from tiny_models import FAMILIES, tiny_folder, tiny_llm, tiny_model, tiny_tokenizer
+
+from tsllm_nb import compare, load
+from tsllm_nb.core.checks import check_cases
+from tsllm_nb.core.training import map_cases
+from tsllm_nb.llm.model import LanguageModel, as_language_model
+from tsllm_nb.llm.text import TextModel
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
+
+
+def states_and_gradient(llm):
+    generator = torch.Generator().manual_seed(0)
+    tokens, prompt = torch.randn(4, 5, 32, generator=generator), torch.randn(3, 32, generator=generator)
+    mask = torch.arange(5) < torch.tensor([[5], [3], [1], [4]])
+    states = llm.states(tokens, prompt.requires_grad_(), (1, 3), mask)
+    return states, *torch.autograd.grad(states.sin().mean(), prompt)
+
+
+def assert_agrees_with_the_cpu(llm, family, tolerance):
+    on_cpu = tiny_llm(family)
+    assert (llm.device.type, llm.fingerprint) == ("cuda", on_cpu.fingerprint)
+    for ours, theirs in zip(states_and_gradient(llm), states_and_gradient(on_cpu), strict=True):
+        assert (ours - theirs).norm() < tolerance * theirs.norm()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(("dtype", "tolerance"), [("float32", 1e-4), ("float16", 0.01), ("auto", 0.05)])
+@pytest.mark.parametrize("checkpointing", [False, True])
+def test_states_and_gradients_agree(family, dtype, tolerance, checkpointing):
+    llm = LanguageModel(tiny_model(family), dtype=dtype, gradient_checkpointing=checkpointing)
+    assert_agrees_with_the_cpu(llm, family, tolerance)
+
+
+def test_a_device_map_may_keep_a_block_in_main_memory(tmp_path):
+    places = {"embed_tokens": 0, "layers.0": 0, "layers.1": "cpu", "layers.2": 0, "norm": 0, "rotary_emb": 0}
+    folder = tiny_folder(tmp_path, "llama")
+    llm = LanguageModel(folder, dtype="float32", device_map=places, gradient_checkpointing=True)
+    assert_agrees_with_the_cpu(llm, "llama", 1e-4)
+
+
+def test_the_cpu_is_obeyed_beside_a_gpu():
+    on_gpu = LanguageModel(tiny_model(), dtype="float16")
+    moved = as_language_model(on_gpu, "cpu")
+    assert moved.dtype == LanguageModel(tiny_model(), device="cpu").dtype
+    assert all(weight.is_cpu for weight in moved.network.parameters())
+    assert all(weight.is_cuda for weight in on_gpu.network.parameters())
+
+
+def test_answers_are_scored_alike():
+    scores = [
+        TextModel(
+            tiny_model(head=True), tokenizer=tiny_tokenizer(), dtype="float32", device=device
+        ).log_likelihoods("the next value", [" up.", " down."])
+        for device in ("cpu", "cuda")
+    ]
+    torch.testing.assert_close(*scores, atol=1e-3, rtol=0)
+
+
+def test_random_weights_are_the_cpus():
+    ours = LanguageModel(tiny_model(), dtype="float16").randomised(1)
+    assert ours.block_fingerprints == tiny_llm().randomised(1).block_fingerprints
+    assert {(weight.is_cuda, weight.dtype) for weight in ours.network.h[0].mlp.parameters()} == {
+        (True, torch.float16)
+    }
+
+
+def test_many_long_series_share_a_batch():
+    cases = check_cases(np.zeros((8, 1, 5000)))
+    sizes = map_cases(lambda batch: batch.lengths * 0 + len(batch.lengths), cases, "cuda")
+    assert sizes.tolist() == [8] * 8
+
+
+def llm_on_the_gpu(dtype):
+    return LanguageModel(tiny_model(), tokenizer=tiny_tokenizer(), dtype=dtype)
+
+
+@every
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_model_fitted_on_the_gpu_answers_alike_on_both(name, preset, tmp_path):
+    (X, y), llm = waves(name), llm_on_the_gpu("float32")
+    model = quick(name, llm, device="auto")
+    if preset not in model.presets:
+        pytest.skip("it has no such preset")
+    X[0, 0, 3:6] = np.nan
+    model.set_params(preset=preset).fit(X, y)
+    model.save(tmp_path)
+    assert model.device_.type == "cuda" and np.isfinite(outputs(model, X)).all()
+    for device in ("cpu", "cuda"):
+        loaded = load(tmp_path, llm, device)
+        assert loaded.device_.type == device
+        np.testing.assert_allclose(outputs(loaded, X), outputs(model, X), atol=0.02)
+
+
+EXTRAS = {
+    "nearest_words": lambda X: (X[0],),
+    "explain": lambda X: (X[0],),
+    "poles": lambda X: (),
+    "reconstruct": lambda X: (X,),
+    "predict_interval": lambda X: (X,),
+    "backtest": lambda X: (X,),
+    "describe": lambda X: (X[:2],),
+    "match": lambda X: (X[:2], ["a rise"]),
+    "search": lambda X: (X[0], "a rise"),
+}
+
+
+@every
+def test_every_call_works_in_half_precision(name):
+    X, y = waves(name)
+    model = quick(name, llm_on_the_gpu("float16"), device="cuda").fit(X, y)
+    assert np.isfinite(outputs(model, X)).all()
+    for call, arguments in EXTRAS.items():
+        if hasattr(model, call):
+            assert getattr(model, call)(*arguments(X[:, :, ::-1].copy())) is not None
+
+
+def test_compare_runs_its_controls_there():
+    model = quick("TESTClassifier", llm_on_the_gpu("float16"), device="cuda")
+    assert "random weights" in str(compare(model, *waves("TESTClassifier"), seeds=1))

@@ -28,8 +28,7 @@ explorers: .venv/installed-dev
 
 # Everything that needs a GPU to be measured. It writes its figures into docs/benchmarks/gpu.md.
 gpu: .venv/installed-dev
-	$(BIN)/python -m benchmarks.gpu
-	$(BIN)/python -m benchmarks.tables docs/benchmarks/gpu.md
+	$(BIN)/python -m benchmarks.gpu; status=$$?; $(BIN)/python -m benchmarks.tables docs/benchmarks/gpu.md; exit $$status
 
 docs: .venv/installed-dev
 	@command -v quarto >/dev/null || { echo "The site needs Quarto on PATH: see docs/contributing.md."; exit 1; }

@@ -1,5 +1,7 @@
 """A GPU must agree with the CPU. These tests skip without one."""
 
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -70,6 +72,13 @@ def test_random_weights_are_the_cpus():
     assert {(weight.is_cuda, weight.dtype) for weight in ours.network.h[0].mlp.parameters()} == {
         (True, torch.float16)
     }
+
+
+def test_a_dropped_control_leaves_the_card_before_the_next():
+    llm = LanguageModel(tiny_model(), gradient_checkpointing=True)
+    earlier = weakref.ref(llm.randomised(0).network.h[0])
+    llm.randomised(1)
+    assert earlier() is None
 
 
 def test_many_long_series_share_a_batch():

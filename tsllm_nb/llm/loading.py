@@ -15,7 +15,7 @@ import logging
 import os
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -56,24 +56,23 @@ def suitable_dtype(earlier: str | torch.dtype, device: torch.device) -> torch.dt
     native = dtype == torch.float32 or (dtype == torch.float16 and device.type == "cuda")
     return dtype if native else choose_dtype("auto", device)
 
-# %% ../../nbs/5_reference/llm/loading.ipynb #94e1a1b1
+# %% ../../nbs/5_reference/llm/loading.ipynb #863008fb
 @contextmanager
 def quietly() -> Iterator[None]:
     """No loading reports inside, and the global random state as it was afterwards."""
-    with importing(), torch.random.fork_rng(devices=[]):
+    with importing(), torch.random.fork_rng(devices=[]), ExitStack() as undo:
         from transformers import logging as reports
 
-        levels = {log: log.level for log in map(logging.getLogger, ("transformers", "huggingface_hub"))}
-        set_bars = getattr(reports, "set_tqdm_hook", lambda hook: None)  # an older version shows its bar
-        theirs = set_bars(lambda bar, inputs, options: bar(*inputs, **options | {"disable": True}))
-        try:
-            for log in levels:
-                log.setLevel(logging.ERROR)
-            yield
-        finally:
-            set_bars(theirs)
-            for log, level in levels.items():
-                log.setLevel(level)
+        if hasattr(reports, "set_tqdm_hook"):
+            theirs = reports.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
+            undo.callback(reports.set_tqdm_hook, theirs)
+        else:  # in older versions, the only public switch would hide a download's bar too
+            undo.callback(setattr, reports, "_tqdm_active", reports.is_progress_bar_enabled())
+            reports._tqdm_active = False
+        for log in map(logging.getLogger, ("transformers", "huggingface_hub")):
+            undo.callback(log.setLevel, log.level)
+            log.setLevel(logging.ERROR)
+        yield
 
 # %% ../../nbs/5_reference/llm/loading.ipynb #4fff3bcc
 FAMILY_ADVICE = "Use a model built like GPT-2, BERT, LLaMA or GLM."

@@ -9,6 +9,7 @@ __all__ = ['SHARED_PROMPT', 'ANY_FAMILY', 'PLAIN_CAUSAL_FAMILIES', 'Model', 'pre
 
 # %% ../../nbs/5_reference/llm/model.ipynb #68564ab4
 import copy
+import gc
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -445,6 +446,8 @@ Model = TypeVar("Model", bound=LanguageModel)
 
 @torch.inference_mode(False)
 def _rebuilt(llm: Model, dtype: torch.dtype, device: torch.device, seed: int | None) -> Model:
+    if device.type == "cuda":
+        gc.collect()  # a checkpointed block refers to itself, so a dropped copy may still be there
     body = Body(loading.first_blocks(llm.network, llm.layers), llm.name, llm.depth, llm.device_map, llm._head)
     twin = copy.copy(llm)
     vars(twin).pop("output_table", None)

@@ -1,9 +1,9 @@
 """Small versions of the models that DYAN is compared with. They train in DYAN's own loop."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, ClassVar
+from unittest import mock
 
 import numpy as np
 import torch
@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tsllm_nb import DYANClassifier, DYANForecaster
-from tsllm_nb.data.series import Batch
-from tsllm_nb.dyan.classifier import ClassifierNetwork
+from tsllm_nb.core.estimator import Fitted
+from tsllm_nb.core.settings import argument
 
 
 def mlp(*widths: int) -> nn.Sequential:
@@ -89,29 +89,27 @@ class BandedOperator(Koopman):
         return codes[:, :horizon]
 
 
-class OnValues(nn.Module):
-    drift = False
-
+class AsAutoencoder(nn.Module):
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, past: Batch, horizon: int) -> Tensor:
-        return self.network(past.values, horizon)
+    def forward(self, past: Tensor, steps: int) -> Tensor:
+        return self.network(past, steps - past.shape[2])
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class OtherForecaster(DYANForecaster):
     """Another network with DYAN's windows, loss, optimiser, number of steps and validation."""
 
-    network: type[nn.Module]
-    presets: ClassVar = {"default": {"dynamics": "linear", "framing": "state"}}
+    network: Any = argument(None, "A module's class, built from the channels, the context and the horizon.")
+    presets: ClassVar = {"default": {"dynamics": "linear", "framing": "state", "anchored": False}}
 
-    def _build_network(self) -> Any:
-        return OnValues(self.network(self.channels_, self.context_, self.horizon_))
+    def _fit(self, *arguments: Any) -> Fitted:
+        def build(_: Any, *sizes: int, linear: bool) -> nn.Module:
+            return AsAutoencoder(self.network(*sizes))
 
-    def _forecast(self, batch: Batch, horizon: int) -> Tensor:
-        return self.network_(batch, horizon)[..., self.context_ :]
+        with mock.patch("tsllm_nb.dyan.forecaster.build_autoencoder", build):
+            return super()._fit(*arguments)
 
 
 def dmd_forecast(training: NDArray[Any], past: NDArray[Any], horizon: int) -> NDArray[Any]:
@@ -159,13 +157,12 @@ class DilatedHead(nn.Module):
         return self.score(hidden.cummax(dim=1).values[torch.arange(len(rows)), lengths - 1])
 
 
-@dataclass(eq=False, repr=False, kw_only=True)
 class OtherClassifier(DYANClassifier):
     """Another network in the TST baseline's place: the same patches, augmentation, optimiser and steps."""
 
-    network: type[nn.Module]
+    network: Any = argument(None, "A module's class, built from a patch's features and the classes.")
     presets: ClassVar = {"default": {"dynamics": "none"}}
 
-    def _build_network(self) -> ClassifierNetwork:
-        patch = self.settings_.autoencoder.patch(self.length_)
-        return ClassifierNetwork(None, self.network(patch * self.channels_, len(self.classes_)), patch, 0)
+    def _fit(self, *arguments: Any) -> Fitted:
+        with mock.patch("tsllm_nb.dyan.classifier.Head", lambda *sizes, **_: self.network(*sizes[:2])):
+            return super()._fit(*arguments)

@@ -1,6 +1,5 @@
-"""The paper's Table 2 on the UEA sets: `python -m benchmarks.dyan_classification ../shared`."""
+"""The paper's Table 2 on the UEA sets: `python -m benchmarks.dyan_classification --data FOLDER`."""
 
-import argparse
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,16 +12,17 @@ import torch
 from aeon.classification.convolution_based import RocketClassifier
 from aeon.classification.distance_based import KNeighborsTimeSeriesClassifier
 from numpy.typing import NDArray
-from scipy.stats import ttest_ind
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from tsllm_nb import DYANClassifier
 
-from .common import DEVELOPMENT_SETS, RESULTS, Results, read_split
+from .common import DEVELOPMENT_SETS, Results, arguments, load_split, stored
 from .dyan_baselines import DilatedHead, LSTMHead, OtherClassifier
 
+SETS = ("BasicMotions", "Handwriting", "JapaneseVowels", "NATOPS", "RacketSports")
+SETS += ("AtrialFibrillation", "ERing", "Libras")
 NETWORKS: dict[str, Callable[..., Any]] = {
     "DYAN": DYANClassifier,
     "TST": partial(DYANClassifier, dynamics="none"),
@@ -47,8 +47,8 @@ def padded(X: Any, steps: int) -> NDArray[Any]:
     return np.stack([np.pad(case, ((0, 0), (0, steps - case.shape[1])), "edge") for case in X])
 
 
-def measure(folder: Path, name: str, seed: int) -> dict[str, float]:
-    X, y, X_test, y_test = read_split(folder)
+def measure(dataset: str, data: Path | None, name: str, seed: int) -> dict[str, float]:
+    X, y, X_test, y_test = load_split(dataset, data)
     if name in ("ROCKET", "boosted trees"):
         steps = max(case.shape[1] for case in [*X, *X_test])
         X, X_test = padded(X, steps), padded(X_test, steps)
@@ -67,37 +67,28 @@ def table_2(runs: pd.DataFrame) -> pd.DataFrame:
         "all": means.mean(),
         "mean rank": means.round(4).rank(axis=1, ascending=False).mean(),
         "CPU seconds": runs.groupby("model").cpu_seconds.mean(),
-        "repeats": runs.groupby("model").size() / len(means),
     }
-    table = pd.concat([means[tuned], means[~tuned], pd.DataFrame(summary).T])
-    repeats = runs.pivot_table("accuracy", ["model", "seed"], "dataset")
-    for name in {"DYAN", "TST"} & set(means):
-        table[f"{name} max"], table[f"{name} sd"] = repeats.loc[name].max(), repeats.loc[name].std()
-    if {"DYAN", "TST"} <= set(means):
-        ours, theirs = (
-            repeats.loc[name].assign(all=lambda sets: sets.mean(axis=1)) for name in ("DYAN", "TST")
-        )
-        varied = ours.columns[(ours.std() + theirs.std()) > 0]
-        test = ttest_ind(ours[varied], theirs[varied], equal_var=False, alternative="greater")
-        table["p"] = pd.Series(test.pvalue, varied)
-    return table
+    return pd.concat([means[tuned], means[~tuned], pd.DataFrame(summary).T]).rename_axis("Set")
+
+
+def table() -> pd.DataFrame:
+    return table_2(stored("dyan_classification"))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path)
-    parser.add_argument(
-        "--models", nargs="+", choices=[*NETWORKS, *CLASSICAL], default=[*NETWORKS, *CLASSICAL]
-    )
-    parser.add_argument("--seeds", nargs="+", type=int, default=range(5))
+    parser, names = arguments(__doc__), [*NETWORKS, *CLASSICAL]
+    parser.add_argument("--models", nargs="+", choices=names, default=names)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
     torch.set_num_threads(1)
-    results = Results(RESULTS / "dyan_classification.csv")
+    results = Results("dyan_classification", ["dataset", "model", "seed"], options)
     for name in options.models:
         for seed in options.seeds if name in NETWORKS else [0]:
-            for folder in sorted((options.shared / "data" / "uea").iterdir()):
-                if not results.has(dataset=folder.name, model=name, seed=seed):
-                    results.add(dataset=folder.name, model=name, seed=seed, **measure(folder, name, seed))
+            for dataset in SETS:
+                if not results.has(dataset=dataset, model=name, seed=seed):
+                    results.add(
+                        dataset=dataset, model=name, seed=seed, **measure(dataset, options.data, name, seed)
+                    )
     print(table_2(results.table).to_string(float_format="%.3f"))
 
 

@@ -1,11 +1,8 @@
-"""`fista` beside the plain version and scikit-learn: `python -m benchmarks.dyan_fista ../shared`."""
+"""`fista` beside the plain version and scikit-learn: `python -m benchmarks.dyan_fista`."""
 
-import argparse
 import time
 import warnings
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 import torch
@@ -15,7 +12,8 @@ from torch import Tensor
 
 from tsllm_nb import fista
 
-from .common import RESULTS, load_plain
+from . import plain
+from .common import Results, arguments, fastest, stored
 
 PENALTY = 0.01
 
@@ -28,17 +26,7 @@ def scikit_learn(atoms: Tensor, signals: Tensor, penalty: float) -> Tensor:
     return torch.from_numpy(codes).unflatten(0, (len(signals), -1)).mT
 
 
-def timed(work: Callable[[], Tensor], runs: int) -> tuple[Tensor, float]:
-    seconds = []
-    for _ in range(runs):
-        start = time.process_time()
-        codes = work()
-        seconds.append(time.process_time() - start)
-    return codes, min(seconds)
-
-
-def compare_solvers(shared: Path, shape: tuple[int, int, int]) -> pd.DataFrame:
-    plain = load_plain(shared)
+def compare_solvers(shape: tuple[int, int, int]) -> pd.DataFrame:
     problem = plain.sparse_problem(*shape)
     goal = plain.objective(*problem, plain.fista(*problem, PENALTY), PENALTY)
     enough = next(
@@ -55,21 +43,38 @@ def compare_solvers(shared: Path, shape: tuple[int, int, int]) -> pd.DataFrame:
     }
     rows = []
     for name, solver in solvers.items():
-        codes, seconds = timed(partial(solver, *problem, PENALTY), runs=1 if solver is scikit_learn else 3)
+        job = partial(solver, *problem, PENALTY)
+        codes, seconds = job(), fastest({name: job}, 1, time.process_time)[name]
         objective, nonzero = plain.objective(*problem, codes, PENALTY), (codes != 0).float().mean().item()
         rows.append((str(shape), name, seconds, objective, nonzero))
     table = pd.DataFrame(rows, columns=["shape", "solver", "cpu_seconds", "objective", "nonzero"])
     return table.assign(speed_up=table.cpu_seconds[0] / table.cpu_seconds)
 
 
+def table() -> pd.DataFrame:
+    formats = {"cpu_seconds": "{:.3f}", "objective": "{:.0f}", "nonzero": "{:.0%}", "speed_up": "{:.1f}"}
+    rows = stored("dyan_fista")
+    rows = rows[["shape", "solver"]].assign(
+        **{name: rows[name].map(form.format) for name, form in formats.items()}
+    )
+    names = [
+        "Steps, batch, features",
+        "Solver and iterations",
+        "CPU s",
+        "Objective",
+        "Not zero",
+        "Times as fast as plain",
+    ]
+    return rows.set_axis(names, axis=1)
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path)
-    shared = parser.parse_args().shared
+    results = Results("dyan_fista", ["shape", "solver"], arguments(__doc__).parse_args())
     torch.set_num_threads(1)
-    table = pd.concat(compare_solvers(shared, shape) for shape in [(16, 128, 128), (328, 32, 64)])
-    table.to_csv(RESULTS / "dyan_fista.csv", index=False, float_format="%.5g")
-    print(table.to_string(index=False, float_format="%.4g"))
+    for shape in [(16, 64, 64), (328, 32, 64)]:
+        for row in compare_solvers(shape).to_dict("records"):
+            results.add(**row)
+    print(results.table.to_string(index=False, float_format="%.4g"))
 
 
 if __name__ == "__main__":

@@ -1,19 +1,23 @@
-"""The paper's Table 1, its missing controls, and Carleman: `python -m benchmarks.dyan_systems`."""
+"""The paper's Table 1, its missing controls, and Carleman.
 
-import argparse
+python -m benchmarks.dyan_systems [--tasks lorenz] [--models MLP ...] [--steps 1000] [--seeds 0]
+"""
+
 import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import NDArray
 
 from tsllm_nb import DYANForecaster, carleman, lorenz
 
-from .common import RESULTS, Results
+from .common import Results, arguments, stored
 from .dyan_baselines import BandedOperator, ContinuousSpectrum, DirectMLP, OtherForecaster, dmd_forecast
+from .dyan_poles import share_not_zero
 
 TASKS = {"lorenz": (lorenz, 16, 72), "carleman": (carleman, 16, 534), "lorenz 328": (lorenz, 328, 72)}
 FIXED: dict[str, Callable[..., NDArray[Any]]] = {
@@ -28,59 +32,89 @@ TRAINED: dict[str, Callable[..., DYANForecaster]] = {
     "continuous spectrum": partial(OtherForecaster, network=ContinuousSpectrum),
     "banded operator": partial(OtherForecaster, network=BandedOperator),
 }
-# Each changes one default, on a quarter of the steps.
-SHORT = {"steps": 1000}
-ABLATIONS: dict[str, Callable[..., DYANForecaster]] = {
-    "short": partial(DYANForecaster, training=SHORT),
-    "short, AdamW": partial(DYANForecaster, training=SHORT | {"optimiser": "adamw"}),
-    "short, squared loss": partial(DYANForecaster, training=SHORT | {"root_loss": False}),
-    "short, last iteration": partial(DYANForecaster, training=SHORT, coding={"unroll": False}),
-    "short, cold start": partial(DYANForecaster, training=SHORT, coding={"warm_start": False}),
+# Each changes one default.
+ABLATIONS: dict[str, dict[str, Any]] = {
+    "dense codes on free poles": {
+        "anchored": False,
+        "coding": {"penalty": 0.01, "relative": False, "warm_start": True},
+    },
+    "AdamW": {"training__optimiser": "adamw"},
+    "squared loss": {"training__root_loss": False},
 }
-LEADS = (1, 8, 16, 24, 32, 40, 48, 56, 64, 72)
+PAPER = {
+    "transformer + DYAN": 0.273,
+    "fully connected + DYAN": 0.348,
+    "continuous spectrum": 0.385,
+    "banded operator": 1.124,
+}
 
 
-def measure(task: str, name: str, seed: int) -> dict[str, float]:
+def measure(task: str, name: str, steps: int, seed: int) -> dict[str, float]:
     """Train on 10,000 trajectories, and score the ends of 1,000 others in raw units."""
     system, context, horizon = TASKS[task]
     training, test = system(10_000, seed=0), system(1000, seed=1)[..., -context - horizon :]
     past, future = test[..., :context], test[..., context:]
-    start, reconstruction = time.process_time(), np.nan
+    start, reconstruction, used = time.process_time(), np.nan, np.nan
     if name in FIXED:
         forecast = FIXED[name](training, past, horizon)
     else:
-        model = (TRAINED | ABLATIONS)[name](
-            context=context, horizon=horizon, random_state=seed, verbose=False
+        model = TRAINED.get(name, DYANForecaster)(
+            context=context, horizon=horizon, training={"steps": steps}, random_state=seed, verbose=False
         )
+        model.set_params(**ABLATIONS.get(name, {}))
         forecast = model.fit(training).predict(past)
         if name != "MLP":
             reconstruction = np.square(model.reconstruct(past) - past).mean()
+        used = share_not_zero(model, past)
     errors = np.square(forecast - future).mean(axis=1)
     return {
         "mse": errors.mean(),
         "median": np.median(errors.mean(axis=1)),
         "reconstruction": reconstruction,
         "cpu_seconds": time.process_time() - start,
-        **{f"lead_{lead}": errors[:, lead - 1].mean() for lead in LEADS},
+        "not_zero": used,
     }
 
 
+def summary(rows: pd.DataFrame) -> pd.DataFrame:
+    runs, short = rows.groupby(["steps", "model"], sort=False), "{:.2g}".format
+    means = runs[["mse", "median", "reconstruction", "not_zero"]].mean().map(short, na_action="ignore")
+    means.columns = ["Forecast MSE", "Median window", "Reconstruction MSE", "Codes not zero"]
+    means["MSE by seed"] = runs.mse.agg(lambda errors: ", ".join(map(short, errors)) * (len(errors) > 1))
+    means["CPU s"] = runs.cpu_seconds.mean().round().astype(int)
+    return means.sort_index(level="steps", ascending=False, sort_remaining=False).rename_axis(
+        ["Steps", "Model"]
+    )
+
+
+def table(task: str) -> pd.DataFrame:
+    means = summary(stored("dyan_systems").query("task == @task"))
+    return means.assign(Paper=means.index.get_level_values("Model").map(PAPER)) if task == "lorenz" else means
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=list(TASKS))
-    parser.add_argument("--models", nargs="+", choices=[*FIXED, *TRAINED, *ABLATIONS])
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser = arguments(__doc__)
+    parser.add_argument("--tasks", nargs="+", choices=TASKS, default=["lorenz"])
+    parser.add_argument(
+        "--models", nargs="+", choices=[*FIXED, *TRAINED, *ABLATIONS], default=[*TRAINED, *FIXED]
+    )
+    parser.add_argument("--steps", type=int, default=4000, help="4,000 is the default for these data")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
     torch.set_num_threads(1)
-    results = Results(RESULTS / "dyan_systems.csv")
+    results = Results("dyan_systems", ["task", "model", "steps", "seed"], options)
     for task in options.tasks:
-        names = [*FIXED, *TRAINED, *ABLATIONS] if task == "lorenz" else ["transformer + DYAN"]
-        for name in options.models or names:
-            for seed in options.seeds if name in TRAINED else options.seeds[:1]:
-                if not results.has(task=task, model=name, seed=seed):
-                    results.add(task=task, model=name, seed=seed, **measure(task, name, seed))
-    runs = results.table.drop(columns="seed").groupby(["task", "model"], sort=False)
-    print(runs.mean().assign(worst=runs.mse.max(), seeds=runs.size()).to_string(float_format="%.3g"))
+        for name in options.models:
+            for seed in options.seeds[:1] if name in FIXED else options.seeds:
+                key = {
+                    "task": task,
+                    "model": name,
+                    "steps": 0 if name in FIXED else options.steps,
+                    "seed": seed,
+                }
+                if not results.has(**key):
+                    results.add(**key, **measure(task, name, options.steps, seed))
+        print(summary(results.table.query("task == @task")).to_string())
 
 
 if __name__ == "__main__":

@@ -105,7 +105,11 @@ def fista(
     """Codes (batch, atoms, features) that minimise ½‖signals - atoms @ codes‖² + penalty ‖codes‖₁.
 
     `atoms` is (steps, atoms), or (batch, steps, atoms); `signals` is (batch, steps, features).
-    `warm_start=False` is the textbook method. `unroll=False` differentiates the last iteration alone.
+    It takes exactly `iterations` steps. `warm_start=False` is the textbook method, from zero.
+    `unroll=False` differentiates the last iteration alone.
+
+    >>> fista(torch.eye(2), torch.tensor([[[3.0], [0.5]]]), penalty=1.0).flatten()
+    tensor([2., 0.])
     """
     atoms, signals = torch.as_tensor(atoms), torch.as_tensor(signals)
     _check_problem(atoms, signals, penalty, iterations)

@@ -222,15 +222,18 @@ def sample_of(groups: Sequence[Readings], values: int = 2**18, sets: int = 16) -
     return [group._replace(values=group.values[:: math.ceil(len(group.values) / rows)]) for group in chosen]
 
 
-def find_modes(groups: Sequence[Readings], most: int, go_on: Callable[[], bool] = lambda: True) -> Fit | None:
-    """The best fit with at most `most` modes, or None if no series varies. `go_on` is asked each round."""
+def find_modes(
+    groups: Sequence[Readings], most: int, tick: Callable[[], object] = lambda: None
+) -> Fit | None:
+    """The best fit with at most `most` modes, or None if no series varies. `tick` is called each round."""
     if not (data := sample_of(groups)):
         return None
     lengths = [len(group.times) for group in data]
-    for fit in search(data, min(most, min(lengths) // FEWEST, max(4, 2**23 // sum(lengths)))):  # 2 GB or so
-        if not go_on():
-            return steadied(fit)
-    return steadied(fit)
+    most = min(most, min(lengths) // FEWEST, max(4, 2**23 // sum(lengths)))  # about 2 GB of atoms at most
+    for fit in search(data, most):
+        best = fit
+        tick()
+    return steadied(best)
 
 # %% ../../nbs/5_reference/dyan/mode_search.ipynb #74ea9d7d
 class Learned(NamedTuple):
@@ -265,10 +268,10 @@ def describe(groups: Sequence[Readings], fit: Fit, spread: Array, noise: Noise) 
     return np.concatenate(rows, axis=1).mean(axis=1)
 
 
-def learn_modes(histories: Sequence[Array], most: int, go_on: Callable[[], bool] = lambda: True) -> Learned:
+def learn_modes(histories: Sequence[Array], most: int, tick: Callable[[], object] = lambda: None) -> Learned:
     """The modes of (channels, time) histories with NaN in their gaps, whatever their units."""
     groups, channels = readings_of(histories), len(histories[0])
-    fit = find_modes(groups, most, go_on)
+    fit = find_modes(groups, most, tick)
     modes, count = (fit.modes, len(fit.modes.rate)) if fit else (NO_MODES, 0)
     errors = np.sqrt(np.diagonal(covariance(fit)).clip(min=0)) if fit else np.empty(0)
     spread = covariance(fit, held=modes.rate == 0) if fit else np.empty((0, 0))

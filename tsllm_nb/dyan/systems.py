@@ -68,7 +68,14 @@ def lorenz(
     beta: float = 8 / 3,
     start: ArrayLike | None = None,
 ) -> Array:
-    """Trajectories of the Lorenz system, (cases, 3, steps), from random starts or from `start`."""
+    """Trajectories of the Lorenz system, (cases, 3, steps), sampled every `dt`.
+
+    They begin at `start`, one state or one for each case, or else at random states drawn from `seed`.
+    `sigma`, `rho` and `beta` are the system's constants.
+
+    >>> lorenz(200, seed=0).shape
+    (200, 3, 400)
+    """
 
     def velocity(state: Array) -> Array:
         x, y, z = state
@@ -89,7 +96,14 @@ def carleman(
     lam: float = -0.8,
     start: ArrayLike | None = None,
 ) -> Array:
-    """Trajectories of the Carleman system, (cases, 2, steps), from random starts or from `start`."""
+    """Trajectories of the Carleman system, (cases, 2, steps), sampled every `dt`.
+
+    They begin at `start`, one state or one for each case, or else at random states drawn from `seed`.
+    `mu` and `lam` are the rates of the two channels.
+
+    >>> carleman(start=[3, -1]).shape
+    (1, 2, 550)
+    """
 
     def velocity(state: Array) -> Array:
         x1, x2 = state

@@ -18,7 +18,7 @@ from pydantic import Field, PositiveInt
 from sklearn.base import is_classifier, is_regressor
 from tqdm.auto import tqdm
 
-from .core.estimator import Estimator, draw_seed
+from .core.estimator import Estimator, draw_seed, names_for
 from .core.forecaster import Forecaster
 from .core.settings import Settings
 from .evaluation.controls import Controls, DYANControls, Entry, TESTControls, changed
@@ -81,29 +81,42 @@ def compare(
     X_test: Any = None,
     y_test: Any = None,
     *,
+    groups: Any = None,
     seeds: int = 3,
     test_share: float = 0.2,
     stride: int = 1,
 ) -> Comparison:
     """Refit copies of `model` beside its controls and cheap baselines. `model` itself is never changed.
 
-    `compare(model, X, y, X_test, y_test)` is for classifiers and the regressor; without a test set, a random
-    `test_share` of the cases is set aside. `compare(forecaster, history)` forecasts from every `stride`th
-    row of the history's last `test_share`. The `seeds` seeds count up from the model's `random_state`, or 0.
+    `compare(model, X, y, X_test, y_test)` is for classifiers and the regressor. Without a test set, a
+    `test_share` of the cases is set aside: at random, or whole `groups` if each case's is given. Windows from
+    `read_cases(window=)` are grouped by their recording. `compare(forecaster, history)` forecasts from every
+    `stride`th row of the history's last `test_share`. The `seeds` seeds count up from `random_state`, or 0.
 
     The result has a `verdict`, a `table`, `runs`, `notes` and `plot()`.
+
+    >>> print(compare(TESTClassifier(), X, y, groups=subjects))
     """
     _check_model(model)
     options = _Options.resolve({}, {"seeds": seeds, "test_share": test_share, "stride": stride})
     first = 0 if model.random_state is None else draw_seed(copy.deepcopy(model.random_state))
     trial: Trial
     if isinstance(model, Forecaster):
-        if not (y is None and X_test is None and y_test is None):
+        if not (y is None and X_test is None and y_test is None and groups is None):
             raise ValueError(
                 "Call compare(forecaster, history), with the rows to test on at the history's end."
             )
         trial = backtest = HistoryTrial(model, X, share=options.test_share, stride=options.stride)
         model = changed(model, context=backtest.context)  # as the whole history would have set it
     else:
-        trial = CaseTrial(X, y, X_test, y_test, regression=is_regressor(model), share=options.test_share)
+        trial = CaseTrial(
+            X,
+            y,
+            X_test,
+            y_test,
+            regression=is_regressor(model),
+            share=options.test_share,
+            groups=groups,
+            names=names_for(model, X),
+        )
     return _run(_controls(model), trial, [(first + count) % 2**32 for count in range(options.seeds)])

@@ -152,4 +152,5 @@ class Explains:
         # A channel that the model ignores has an infinite deviation, and comes back as its mean.
         values = scaled * self.scaler_.deviation.nan_to_num(posinf=0)[:, None] + self.scaler_.mean[:, None]
         answer, subject = _answer_of(self, values.numpy(), label)
-        return explain_series(answer, pd.DataFrame(values.numpy().T), self.scaler_.mean.numpy(), subject)
+        series = pd.DataFrame(values.numpy().T, columns=getattr(self, "names_", {}).get("channels"))
+        return explain_series(answer, series, self.scaler_.mean.numpy(), subject)

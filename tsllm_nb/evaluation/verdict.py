@@ -9,7 +9,7 @@ __all__ = ['Marks', 'margin_of_mean', 'Gap', 'Metric', 'Question', 'answer', 've
 # %% ../../nbs/5_reference/evaluation/verdict.ipynb #eb027a39
 import html
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -164,7 +164,6 @@ class Comparison:
     baselines: list[str]
     question: Question | None
     remarks: list[str]  # from the trial and the controls
-    predictions: pd.DataFrame = field(default_factory=pd.DataFrame)  # of the first model and seed, on cases
 
     @property
     def notes(self) -> list[str]:

@@ -102,6 +102,11 @@ class TESTEmbedder(NamesTokens, TransformerMixin, Estimator):
         tokens *= token_weights(self.settings_.tokens).numpy()
         return tokens.reshape(len(tokens), -1)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags
+
 # %% ../../nbs/5_reference/align/embedder.ipynb #c4163f66
 def adopt_settings(settings: PromptedSettings, model: Any) -> PromptedSettings:
     """`settings`, with those of the model's embedder in place of the ones that it has settled."""

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from tiny_models import tiny_llm
 
 from tsllm_nb.align.regressor import FusedRegressor
-from tsllm_nb.baselines import RidgeForecaster
+from tsllm_nb.baselines import SmoothingForecaster
 
 LLM = tiny_llm()
 SAW = np.cumsum(0.1 + 0.04 * np.sin(np.arange(900) / 25)) % 1  # its resets are not linear in its past
@@ -22,20 +22,20 @@ def forecaster(llm=LLM, **changes):
 
 def test_the_language_model_path_corrects_what_is_not_linear():
     model = forecaster(prompt__steps=80, prompt__decoder_learning_rate=5e-3).fit(SAW[:700])
-    ridge = RidgeForecaster(context=16, horizon=4).fit(SAW[:700])
-    assert model.backtest(SAW).mse < 0.9 * ridge.backtest(SAW).mse
+    first = SmoothingForecaster(context=16, horizon=4).fit(SAW[:700])
+    assert model.backtest(SAW).mse < 0.9 * first.backtest(SAW).mse
 
 
-def test_untuned_it_is_the_ridge_forecaster():
-    ridge = RidgeForecaster(context=16, horizon=4).fit(HISTORY)
-    pd.testing.assert_frame_equal(forecaster(prompt__steps=0).fit(HISTORY).predict(), ridge.predict())
+def test_untuned_it_is_the_smoothing_forecaster():
+    first = SmoothingForecaster(context=16, horizon=4).fit(HISTORY)
+    pd.testing.assert_frame_equal(forecaster(prompt__steps=0).fit(HISTORY).predict(), first.predict())
 
 
 def test_tuning_changes_the_prompt_and_the_decoder_and_not_the_encoder():
     before, after = (forecaster(prompt__steps=n).fit(HISTORY).network_.state_dict() for n in (0, 3))
     changed = {name for name in before if not torch.equal(before[name], after[name])}
     assert {"reader.prompt", "embedding.decoder.first.weight", "extend"} <= changed
-    assert not any(name.startswith(("embedding.encoder", "linear")) for name in changed)
+    assert not any(name.startswith(("embedding.encoder", "first")) for name in changed)
 
 
 def test_without_the_linear_path_only_the_level_goes_round_the_language_model(monkeypatch):
@@ -76,7 +76,7 @@ def test_an_embedder_has_one_channel_or_all():
 def test_nearest_words_are_given_for_each_channel():
     words = forecaster().fit(HISTORY).nearest_words()
     assert list(words.index.unique("channel")) == ["saw", "wave"]
-    assert list(words.loc["wave", "start"]) == list(range(0, 16, 2))
+    assert list(words.loc["wave", "start"]) == list(range(0, 16, 4))
 
 
 def test_the_regressor_keeps_a_small_signal_on_a_large_offset():

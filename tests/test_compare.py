@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from aeon.datasets import load_airline
 from quick_models import quick, waves
 from scipy import stats
 from sklearn.base import clone
@@ -29,7 +30,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 ACCURACY = Metric("accuracy")
 TEST_ROWS = ["pre-trained LLM", "random weights", "no LLM", "untrained encoder"]
 CASE_BASELINES = ["MiniRocket", "1-NN DTW", "commonest class"]
-FORECAST_BASELINES = ["ridge", "seasonal naive", "naive"]
+FORECAST_BASELINES = ["smoothing", "ridge", "ETS", "Theta", "seasonal naive", "naive"]
 
 
 @pytest.fixture(scope="module")
@@ -171,8 +172,8 @@ def test_no_test_row_reaches_training_and_stride_thins_the_forecasts():
     model, rows = NaiveForecaster(context=16, horizon=4), np.arange(200.0)
     trial = trials.HistoryTrial(model, [rows, rows[:100]], share=0.2, stride=4)
     assert [case.max() for case in trial.X] == [159, 79]
-    first_targets = trial.windows.steps[trial.windows.starts + 16, 0]
-    assert first_targets.tolist() == [*range(160, 197, 4), *range(80, 97, 4)]
+    assert trial.units.index.get_level_values("row").tolist() == [*range(160, 200), *range(80, 100)]
+    assert "15 forecasts" in trial.notes[0]
 
 
 def test_trajectories_of_one_window_are_set_aside_whole():
@@ -184,11 +185,24 @@ def test_trajectories_of_one_window_are_set_aside_whole():
     np.testing.assert_allclose(marks, (errors**2).mean(axis=(1, 2)), rtol=1e-4)
 
 
-def test_a_test_of_one_stretch_decides_nothing():
-    result = compare(quick("DYANForecaster", None), history(50), seeds=1)
-    assert "too small" in result.verdict and set(result.table["outcome"][1:]) == {"tie"}
-    result.plot()
-    plt.close()
+def test_a_short_test_tells_a_vast_gap_from_a_tie():
+    airline = load_airline(return_array=False)
+    trial = trials.HistoryTrial(NaiveForecaster(horizon=24), airline, share=0.2, stride=1)
+    baselines = trial.baselines()
+    assert baselines["seasonal naive"].fit(trial.X).season_ == 12
+    marks = {name: trial.marks(baselines[name].fit(trial.X))[None] for name in ("smoothing", "naive")}
+    assert marks["naive"].mean() > 10 * marks["smoothing"].mean()
+    assert trial.metric.gap(marks["smoothing"], marks["naive"]).outcome == "better"
+    assert (
+        trial.metric.gap(marks["smoothing"], 2 * marks["smoothing"]).outcome == "tie"
+    )  # one forecast could be luck
+
+
+def test_ets_and_theta_are_left_out_of_a_long_test_and_the_note_says_how_to_get_them():
+    X = np.random.default_rng(0).normal(size=(3, 5000))
+    trial = trials.HistoryTrial(NaiveForecaster(horizon=4), X, share=0.2, stride=1)
+    assert "ETS" not in trial.baselines() and "stride=3" in trial.notes[1]
+    assert "ETS" in trials.HistoryTrial(NaiveForecaster(horizon=4), X, share=0.2, stride=3).baselines()
 
 
 def test_ragged_gappy_cases_without_a_test_set(llm):
@@ -247,8 +261,8 @@ X, Y, X_TEST, Y_TEST = split("Classifier")
         ("TESTClassifier", [X, Y], {"seeds": 0}, "seeds=0"),
         ("TESTClassifier", [X, Y], {"test_share": 20}, "test_share=20"),
         ("TESTForecaster", [history(), history()], {}, r"compare\(forecaster, history\)"),
-        ("TESTForecaster", [history(22)], {}, "has 22 rows.* at least 24"),
-        ("TESTForecaster", [np.r_[np.arange(80.0), np.full(20, np.nan)]], {}, "all gaps"),
+        ("TESTForecaster", [history(7)], {}, "has 7 rows.* at least 12"),
+        ("TESTForecaster", [np.r_[np.arange(80.0), np.full(20, np.nan)]], {}, "are gaps"),
     ],
 )
 def test_bad_input_is_refused_before_the_llm_is_loaded(name, data, options, message, tmp_path):

@@ -213,7 +213,11 @@ def test_gaps_and_dead_channels(name):
     X, y = waves(name, channels=4)
     X[:, 0, 1::5], X[:, 1], X[:, 2], X[0, :, :3], X[1, 3] = np.nan, 7.0, np.nan, np.nan, np.nan
     model = make(name).fit(X, y)
-    assert np.isfinite(model.history_.value).all() and np.isfinite(outputs(model, X)).all()
+    found = outputs(model, X)
+    if "Forecaster" in name:  # a channel that has never had a value has no forecast
+        np.testing.assert_array_equal(np.isnan(found).any(axis=2), np.isnan(X).all(axis=2))
+        found = found[~np.isnan(X).all(axis=2)]
+    assert np.isfinite(model.history_.value).all() and np.isfinite(found).all()
 
 
 @every
@@ -234,6 +238,8 @@ def test_a_case_with_a_gap_and_trailing_nans(name):
 def test_units_make_no_difference(name):
     X, y = waves(name)
     scale, offset = np.array([[1e4], [1e-3], [1]]), np.array([[1e5], [1e-3], [0]])
+    if "Forecaster" in name:  # values that are never negative are treated as amounts, so zero matters to them
+        offset = -offset
     result = outputs(make(name).fit(X * scale + offset, y), X * scale + offset)
     in_plain_units = (result - offset) / scale if "Forecaster" in name else result
     np.testing.assert_allclose(in_plain_units, outputs(fitted(name), X), atol=2e-3)
@@ -372,9 +378,9 @@ def test_nearest_words_are_whole_words(name):
 
 
 @forecasters
-def test_a_short_history_is_told_how_many_rows_it_needs(name):
-    with pytest.raises(ValueError, match=r"has 50 rows.*at least 60"):
-        make(name, context=48, horizon=12).fit(np.ones((2, 50)))
+def test_a_history_shorter_than_the_context_is_forecast(name):
+    forecast = make(name, context=48, horizon=12).fit(np.full((2, 30), 5.0)).predict()
+    np.testing.assert_allclose(forecast, np.full((2, 12), 5.0))
 
 
 @forecasters

@@ -12,10 +12,8 @@ from sklearn.exceptions import NotFittedError
 from tsllm_nb import DYANClassifier, DYANForecaster, carleman, lorenz
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.core.estimator import sample_by_class
-from tsllm_nb.core.windows import sliding_windows
 from tsllm_nb.data.series import Scaler
 from tsllm_nb.dyan.classifier import draw_batch, warp
-from tsllm_nb.dyan.forecaster import draw_channels
 from tsllm_nb.plots.poles import plot_periods, plot_poles
 
 SMALL = {"autoencoder": {"width": 16, "depth": 1}, "random_state": 0, "verbose": False}
@@ -133,13 +131,6 @@ def test_forecasts_at_extreme_shapes(channels, context, horizon, framing):
     history[0, 1] = np.nan
     forecast = forecaster(context=context, horizon=horizon, framing=framing).fit(history).predict()
     assert forecast.shape == (channels, horizon) and np.isfinite(forecast).all()
-
-
-def test_drawn_channels_are_the_windows_own():
-    windows = sliding_windows(check_cases(noise(2, 3, 9)), 4)
-    picks = torch.tensor([0, 5, 34])
-    expected = windows.batch().values.flatten(0, 1)[picks]
-    assert torch.equal(draw_channels(windows, picks).batch().values[:, 0], expected)
 
 
 def waves(cases, seed):

@@ -5,23 +5,18 @@ import pandas as pd
 import pytest
 import torch
 from quick_models import quick
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from tiny_models import tiny_llm
 
 from tsllm_nb import read_history
-from tsllm_nb.baselines import NaiveForecaster, RidgeForecaster, SeasonalNaiveForecaster
+from tsllm_nb.baselines import NaiveForecaster, RidgeForecaster, SeasonalNaiveForecaster, SmoothingForecaster
 from tsllm_nb.plots.forecasts import plot_forecast, plot_lead_errors
 
 
-@pytest.fixture(scope="module", params=["RidgeForecaster", "TESTForecaster", "DYANForecaster"])
-def make(request):
-    llm = tiny_llm()
-
-    def forecaster(**changes):
-        model = RidgeForecaster(verbose=False) if "Ridge" in request.param else quick(request.param, llm)
-        return model.set_params(**{"context": 48, "horizon": 12} | changes)
-
-    return forecaster
+def make(**changes):
+    """The interface is shared, so most of it is tested on the forecaster that has no network to train."""
+    return SmoothingForecaster(context=48, horizon=12, verbose=False).set_params(**changes)
 
 
 def sensors(rows=300, index=None):
@@ -41,16 +36,15 @@ HISTORY = sensors(469)
 TRAINING = HISTORY[:300]
 
 
-def trained(model, history):
-    """Fitted for long enough to learn the cycles. DYAN has no linear path to do that at once."""
-    if "training" in model.get_params():
-        model.set_params(training__steps=120, autoencoder__width=32, coding__iterations=10)
-    return model.fit(history)
+def trained(name, history):
+    return (
+        make() if name == "Smoothing" else quick(f"{name}Forecaster", tiny_llm(), context=48, horizon=12)
+    ).fit(history)
 
 
-@pytest.fixture(scope="module")
-def model(make):
-    return trained(make(), TRAINING)
+@pytest.fixture(scope="module", params=["Smoothing", "TEST", "DYAN"])
+def model(request):
+    return trained(request.param, TRAINING)
 
 
 def assert_same(first, second):
@@ -72,14 +66,14 @@ def test_a_frame_ending_at_23_00_goes_on_from_midnight(model):
 
 
 @pytest.mark.parametrize("freq", ["MS", "B"])
-def test_calendar_steps(make, freq):
+def test_calendar_steps(freq):
     index = pd.date_range("2010-01-01", periods=102, freq=freq)
     series = sensors(90, pd.DatetimeIndex(list(index[:90])))["rpm"]
     forecast = make().fit(series).predict()
     assert list(forecast.index) == list(index[90:]) and list(forecast.columns) == ["rpm"]
 
 
-def test_a_csv_of_300_rows_needs_no_settings(make, tmp_path):
+def test_a_csv_of_300_rows_needs_no_settings(tmp_path):
     sensors(300).tz_localize(None).to_csv(tmp_path / "log.csv")
     forecast = make(context=None, horizon=24).fit(read_history(tmp_path / "log.csv")).predict()
     assert forecast.shape == (24, 2) and forecast.index[0] == pd.Timestamp("2024-03-02")
@@ -116,7 +110,7 @@ def test_trailing_gaps_do_not_move_the_origin(model):
     assert_same(model.predict(with_gaps.to_numpy().T).T, forecast)
 
 
-def test_gaps_and_a_constant_channel_in_training(make):
+def test_gaps_and_a_constant_channel_in_training():
     history = TRAINING.mask(np.random.default_rng(1).random(TRAINING.shape) < 0.1).assign(valve=7)
     model = make().fit(history)
     assert np.isfinite(model.history_["value"].to_numpy(float)).all()
@@ -124,15 +118,15 @@ def test_gaps_and_a_constant_channel_in_training(make):
     assert model.predict()["valve"].to_numpy() == pytest.approx(7, abs=0.5)
 
 
-@pytest.mark.parametrize("rows", [60, 61, 75])
-def test_barely_enough_rows(make, rows):
+@pytest.mark.parametrize("rows", [2, 3, 5, 13, 60])
+def test_few_rows_give_a_forecast_and_an_interval(rows):
     model = make().fit(HISTORY[:rows])
     assert ((model.predict() - HISTORY.mean()).abs() < 10 * HISTORY.std()).all(axis=None)
-    with pytest.raises(ValueError, match="needs 80 rows"):
-        model.predict_interval()
+    lower, upper = model.predict_interval()
+    assert (lower < upper).all(axis=None)
 
 
-def test_many_integer_histories(make):
+def test_many_integer_histories():
     X = np.random.default_rng(0).integers(0, 50, (24, 2, 62))
     model = make().fit(X)
     np.testing.assert_allclose(model.predict(), model.predict(X))
@@ -142,19 +136,18 @@ def test_many_integer_histories(make):
 @pytest.mark.parametrize(
     ("settings", "history", "message"),
     [
-        ({}, HISTORY[:50], "50 rows.*at least 60 rows"),
-        ({}, HISTORY.to_numpy(), r"2 rows.*\(channels, time\)"),
-        ({}, [np.zeros((1, 70)), np.zeros((1, 30))], "History 1 has 30 rows"),
+        ({}, HISTORY[:1], "two values"),
+        ({"context": None}, HISTORY.to_numpy(), r"2 rows.*\(channels, time\)"),
         ({}, HISTORY.assign(site="north"), "'site'.*drop"),
         ({}, HISTORY.iloc[[*range(100), 99]], "is repeated"),
         ({}, HISTORY.to_numpy().T * [[1], [np.inf]], "[Cc]hannel 1"),
-        ({}, np.r_[np.ones(40), np.full(40, np.nan)], "gaps leave no window"),
+        ({}, np.full(40, np.nan), "two values"),
         ({}, "log.csv", "read_history"),
         ({"horizon": 0}, HISTORY, "horizon=0"),
         ({"context": 4.5}, HISTORY, "context=4.5"),
     ],
 )
-def test_bad_training_input(make, settings, history, message):
+def test_bad_training_input(settings, history, message):
     with pytest.raises(ValueError, match=message):
         make(**settings).fit(history)
 
@@ -162,14 +155,13 @@ def test_bad_training_input(make, settings, history, message):
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda model: model.predict(HISTORY[:20]), "20 rows.*at least 48"),
         (lambda model: model.predict(np.zeros((3, 60))), "channels"),
         (lambda model: model.predict(HISTORY[::2]), "steps of 'h'"),
-        (lambda model: model.predict(pd.concat([TRAINING, HISTORY[300:] * np.nan])), "48 rows of gaps"),
+        (lambda model: model.backtest(TRAINING), "fitted on all but 0 .*start="),
+        (lambda model: model.predict(future=HISTORY), "Fit it with known="),
         (lambda model: model.predict(horizon=-1), "horizon=-1"),
         (lambda model: model.predict_interval(level=90), "level=90"),
         (lambda model: model.predict_interval(horizon=13), "calibrated for 12 steps"),
-        (lambda model: model.backtest(HISTORY, start=10), "leave 48 rows"),
         (lambda model: model.backtest(HISTORY, start="soon"), "start='soon'"),
         (lambda model: model.backtest(HISTORY, start=-5), "at least 476 rows"),
     ],
@@ -179,7 +171,7 @@ def test_bad_requests(model, call, message):
         call(model)
 
 
-def test_predict_before_fit(make):
+def test_predict_before_fit():
     with pytest.raises(NotFittedError):
         make().predict()
 
@@ -221,10 +213,10 @@ def test_intervals_cover_about_their_level_and_widen_with_it(model):
     assert (np.diff(ordered, axis=0) > 0).all()
 
 
-def test_values_after_the_split_change_nothing_before_it(make, model):
+def test_values_after_the_split_change_nothing_before_it(model):
     changed = HISTORY.copy()
     changed.iloc[300:] *= 50
-    other = trained(make(), changed[:300])
+    other = clone(model).fit(changed[:300])
     other.backtest(changed, stride=20)
     other.predict(changed)
     for part in ("scaler_", "network_"):
@@ -285,7 +277,7 @@ def test_rounded_or_revised_values_do_not_bring_training_rows_into_the_backtest(
         assert model.backtest(history, stride=10).windows == 16
 
 
-def test_a_silent_sensor_is_held_at_its_last_reading_with_a_wide_interval(make):
+def test_a_silent_sensor_is_held_at_its_last_reading_with_a_wide_interval():
     whole = HISTORY.assign(tank=np.linspace(0, 100, len(HISTORY)))
     history = whole.assign(tank=whole["tank"][:-80])
     model = make().fit(history[:-12])
@@ -301,24 +293,23 @@ def test_a_silent_sensor_is_held_at_its_last_reading_with_a_wide_interval(make):
 
 def test_a_last_reading_never_comes_from_another_history():
     first, second = TRAINING.to_numpy().T, TRAINING.to_numpy().T * [[1], [np.nan]]
-    model = NaiveForecaster(context=8, horizon=2).fit(first)
-    np.testing.assert_allclose(model.predict([first, second])[1], model.predict(second))
+    forecast = NaiveForecaster(context=8, horizon=2).fit(first).predict([first, second])
+    assert np.isnan(forecast[1]).tolist() == [[False, False], [True, True]]
 
 
-def test_the_backtest_skips_contexts_that_are_all_gaps():
+def test_the_backtest_goes_on_from_the_last_reading_through_long_gaps():
     history = HISTORY.copy()
     history.iloc[350:360] = np.nan
     model = NaiveForecaster(context=8, horizon=12).fit(TRAINING)
-    assert model.backtest(history).windows == model.backtest(HISTORY).windows - 3
-    with pytest.raises(ValueError, match="all gaps"):
-        model.backtest(history[:372], start=360)
+    errors = (history.iloc[349] - history[360:372]).abs().mean()
+    np.testing.assert_allclose(model.backtest(history[:372], start=360).by_channel["mae"], errors)
+    with pytest.raises(ValueError, match="are gaps"):
+        model.backtest(history[:360], start=350, horizon=4)
 
 
-def test_one_short_history_does_not_ruin_the_default_context():
+def test_a_short_history_leaves_the_context_of_the_others_alone():
     long = HISTORY.to_numpy().T
-    assert NaiveForecaster().fit([long, long, long[:, :100]]).context_ == 76
-    with pytest.raises(ValueError, match=r"History 1 has 28 rows.*leave it out"):
-        NaiveForecaster().fit([long, long[:, :28]])
+    assert NaiveForecaster().fit([long, long[:, :5]]).context_ == NaiveForecaster().fit(long).context_ == 96
 
 
 def test_an_array_with_time_first_is_refused_unless_the_context_is_given():

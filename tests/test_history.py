@@ -8,9 +8,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
-from tsllm_nb.core.windows import check_histories, hold_back, sliding_windows, thin, training_windows
 from tsllm_nb.data.calendars import (
     Calendar,
     as_calendar,
@@ -145,27 +143,6 @@ def test_a_bad_table_is_named(frame, message):
 def test_the_time_index_needs_no_torch():
     code = "import sys, tsllm_nb.data.calendars; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_windows_equal_a_plain_loop():
-    series = [np.arange(length) + 100.0 * length for length in (9, 3, 4, 12)]
-    windows = sliding_windows(check_histories(series).cases, 4, stride=2)
-    expected = [values[start : start + 4] for values in series for start in range(0, len(values) - 3, 2)]
-    np.testing.assert_array_equal(windows.batch().values[:, 0], expected)
-
-
-@pytest.mark.parametrize("lengths", [[300], [60, 200, 25], [38], [30] * 40, [20] * 25])
-def test_held_back_targets_are_never_training_targets(lengths):
-    cases = check_histories([np.arange(length) + 1000.0 * k for k, length in enumerate(lengths)]).cases
-    training, validation, separate = hold_back(cases, training_windows(cases, 10, 10), 10, torch.Generator())
-    seen = set(training.batch().values.flatten().tolist())
-    assert separate and seen.isdisjoint(validation.batch().values[..., 10:].flatten().tolist())
-
-
-def test_thinning_shows_every_phase_of_a_cycle():
-    windows = sliding_windows(check_histories(np.arange(2400)).cases, 1)
-    starts = thin(windows, 100).starts
-    assert len(starts.unique()) == 100 and len((starts % 24).unique()) == 24
 
 
 @pytest.mark.parametrize("share", [1 / 12, 1 / 2])

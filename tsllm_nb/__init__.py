@@ -11,14 +11,17 @@ __version__ = "0.1.0"
 _HOMES = {
     "DYANClassifier": "dyan.classifier",
     "DYANForecaster": "dyan.forecaster",
+    "ETSForecaster": "baselines",
     "LanguageModel": "llm.model",
     "NaiveForecaster": "baselines",
     "RidgeForecaster": "baselines",
     "SeasonalNaiveForecaster": "baselines",
+    "SmoothingForecaster": "baselines",
     "TESTClassifier": "align.classifier",
     "TESTEmbedder": "align.embedder",
     "TESTForecaster": "align.forecaster",
     "TESTRegressor": "align.regressor",
+    "ThetaForecaster": "baselines",
     "carleman": "dyan.systems",
     "compare": "comparison",
     "fista": "dyan.coding",
@@ -34,9 +37,12 @@ if TYPE_CHECKING:
     from .align.embedder import TESTEmbedder as TESTEmbedder
     from .align.forecaster import TESTForecaster as TESTForecaster
     from .align.regressor import TESTRegressor as TESTRegressor
+    from .baselines import ETSForecaster as ETSForecaster
     from .baselines import NaiveForecaster as NaiveForecaster
     from .baselines import RidgeForecaster as RidgeForecaster
     from .baselines import SeasonalNaiveForecaster as SeasonalNaiveForecaster
+    from .baselines import SmoothingForecaster as SmoothingForecaster
+    from .baselines import ThetaForecaster as ThetaForecaster
     from .comparison import compare as compare
     from .data.case_files import read_cases as read_cases
     from .data.datasets import load_dataset as load_dataset

@@ -52,7 +52,7 @@ def _controls(model: Any) -> Controls:
 
 def _baseline_entries(baselines: dict[str, Any], seed: int, first: bool) -> Iterator[Entry]:
     for name, model in baselines.items():
-        if isinstance(model, Forecaster) or name == "MiniRocket":
+        if name in ("MiniRocket", "smoothing", "ridge"):
             yield Entry(name, changed(model, random_state=seed))
         elif first:  # the others draw no random numbers
             yield Entry(name, changed(model))
@@ -106,8 +106,7 @@ def compare(
             raise ValueError(
                 "Call compare(forecaster, history), with the rows to test on at the history's end."
             )
-        trial = backtest = HistoryTrial(model, X, share=options.test_share, stride=options.stride)
-        model = changed(model, context=backtest.context)  # as the whole history would have set it
+        trial = HistoryTrial(model, X, share=options.test_share, stride=options.stride)
     else:
         trial = CaseTrial(
             X,

@@ -85,10 +85,8 @@ def _rebuild(saved: dict[str, Any], given: Any, device: str, find: Callable[[str
     model.__dict__.update(fitted, device=device)
     model.settings_, model.device_ = model.schema.model_validate(fitted["settings_"]), choose_device(device)
     with seeded(0, model.device_), usual_modes(model.device_):
-        model.scaler_, model.network_ = (
-            Scaler(model.channels_),
-            model._build_network(saved["modules"]["network_"]),
-        )
+        model.scaler_ = Scaler(model.channels_)
+        model.network_ = model._build_network(saved["modules"]["network_"])
         model.scaler_.load_state_dict(saved["modules"]["scaler_"])
         model.network_.load_state_dict(saved["modules"]["network_"])
         model.network_.to(model.device_).eval()

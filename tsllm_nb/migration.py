@@ -9,6 +9,10 @@ __all__ = ['Saved', 'from_format_1']
 from typing import Any
 
 import torch
+from torch import Tensor
+
+from .core.forecast_task import landmarks
+from .core.windows import unstacked
 
 Saved = dict[str, Any]  # class, parameters, nested, fitted and modules, as `snapshot` gives them
 
@@ -31,6 +35,60 @@ def _free_poles(saved: Saved) -> None:
         added = {"live": torch.ones(2 * count), "fixed": torch.zeros(count), "anchors": torch.zeros(2, count)}
         state |= {stem + buffer: values for buffer, values in added.items()}
 
+# %% ../nbs/5_reference/migration.ipynb #aa144b9c
+def _task(fitted: Saved) -> Saved:
+    recent, step = unstacked(torch.tensor(fitted.pop("recent_"))), fitted.pop("step_")
+    times = fitted.pop("last_times_")
+    histories = {
+        "cases": vars(recent),
+        "layout": fitted.pop("layout_"),
+        "times": times,
+        "columns": fitted["columns_"],
+        "calendars": [{"step": step}] * len(times),
+    }
+    signed = torch.ones(len(fitted.pop("lengths_")), recent.channels, dtype=torch.bool)
+    return {
+        "histories": histories,
+        "signed": signed,
+        "landmarks": landmarks(recent, fitted["context_"]),
+        "clean": False,
+    }
+
+
+def _calibration(old: Saved, deviation: Tensor) -> Saved:
+    sizes = torch.tensor(old["quantiles"])
+    return {
+        "typical": torch.tensor(old["typical"]),
+        "powers": sizes.new_zeros(4),
+        "floor": torch.tensor(old["floor"]) * deviation,
+        "stray": torch.stack([deviation, 0 * deviation]),
+        "quantiles": torch.cat([-sizes.flip(0), sizes[1:]]),
+    }
+
+
+def _forecaster(saved: Saved) -> None:
+    kind, fitted, state = saved["class"], saved["fitted"], saved["modules"]["network_"]
+    fitted |= {"task_": _task(fitted), "seasons_": ()}
+    if old := fitted["calibration_"]:
+        fitted["calibration_"] = _calibration(old, saved["modules"]["scaler_"]["deviation"][:, None])
+    if "Naive" in kind:
+        fitted.setdefault("season_", 1)
+        return
+    stem, channels = "linear." * (kind == "TESTForecaster"), fitted["channels_"]
+    state.pop(f"{stem}rules", None)
+    weights = state.pop(f"{stem}weights", torch.zeros(1, 0, fitted["horizon_"]))
+    shares = torch.tensor([fitted.get("framing_") == "drift", False, weights.numel() > 0]).float()
+    state |= {
+        "first.weights": weights,
+        "first.shares": shares.repeat(channels, 1, 1).permute(2, 0, 1),
+        "first.shortest": torch.zeros(()),
+    }
+    state["trust"] = torch.tensor(fitted.get("trust_", 1.0)).expand(channels)[:, None]
+    if kind == "DYANForecaster":
+        fitted["settings_"]["linear"] = False
+    if kind == "TESTForecaster":
+        fitted["settings_"]["prompt"]["decoder_steps"] = 0
+
 # %% ../nbs/5_reference/migration.ipynb #cb540f8a
 def from_format_1(saved: Saved) -> Saved:
     """Change `saved` to the current format, in place."""
@@ -40,4 +98,6 @@ def from_format_1(saved: Saved) -> Saved:
         _aligned(saved)
     if saved["class"].startswith("DYAN"):
         _free_poles(saved)
+    if saved["class"].endswith("Forecaster"):
+        _forecaster(saved)
     return saved

@@ -256,9 +256,7 @@ class QuestionForecaster(Questioner):
         known: Histories = self.known_
         if X is None:
             return known
-        return self._check(
-            check_histories(X, self.channels_, known.columns, known.step), self.wording_.context
-        )
+        return self._check(check_histories(X, known), self.wording_.context)
 
     def _ask(self, history: Histories) -> pd.DataFrame:
         pasts, n = stacked(history.last(self.wording_.context)).flatten(0, 1), self.wording_.horizon

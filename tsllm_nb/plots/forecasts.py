@@ -10,25 +10,26 @@ from collections.abc import Hashable, Mapping
 from typing import Any
 
 import pandas as pd
+import torch
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from ..core.forecast_errors import Backtest
-from ..core.forecaster import Forecaster
+from ..core.forecaster import Forecaster, checked, forecast_values
+from ..core.windows import Histories, as_given, between, following, rows_at
 from .style import BLACK, BLUE, GREY, literal, new_axes
 
-# %% ../../nbs/5_reference/plots/forecasts.ipynb #10dbc626
-def _history_frame(model: Forecaster, history: Any, start: Any) -> tuple[pd.DataFrame, int]:
-    """One history as a frame, whatever form it came in, and the row of `start`."""
-    histories = model.checked(history)
-    if len(histories.cases) > 1:
-        raise ValueError(f"One history can be drawn, and these are {len(histories.cases)}. Pass one of them.")
-    values = histories.cases.steps.numpy()
-    times = histories.times[0] if histories.times else None
-    row = len(values) if start is None else int(histories.rows_at(start))
-    if not model.context_ <= row <= len(values):
-        raise ValueError(f"start must lie from row {model.context_} to row {len(values)}, and is row {row}.")
-    return pd.DataFrame(values, times, histories.columns if histories.times else model.columns_), row
+# %% ../../nbs/5_reference/plots/forecasts.ipynb #dad84d62
+def _one_history(model: Forecaster, history: Any, id: Hashable) -> Histories:
+    histories = checked(model, history)[1]
+    names = pd.RangeIndex(len(histories.cases)) if histories.ids is None else histories.ids
+    if (len(names) > 1 and id is None) or (id is not None and id not in names):
+        raise ValueError(
+            f"One history can be drawn, and these are {len(names)}. Choose one with id=, such "
+            f"as {names.tolist()[0]!r}."
+        )
+    lengths = histories.cases.lengths
+    return between(histories, 0 * lengths, lengths if id is None else lengths * torch.tensor(names == id))
 
 
 def _channel_name(columns: pd.Index, channel: Hashable) -> Hashable:
@@ -51,34 +52,59 @@ def plot_forecast(
     history: Any = None,
     start: Any = None,
     *,
+    id: Hashable = None,
     channel: Hashable = 0,
     horizon: int | None = None,
     level: float | None = 0.9,
+    future: Any = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The forecast from the row or time `start`, or from the end. `channel` is a name or a position."""
-    frame, row = _history_frame(model, history, start)
-    known, actual = frame.iloc[:row], frame.iloc[row:]
-    name = _channel_name(known.columns, channel)
-    horizon = horizon or model.horizon_
-    ax = new_axes(ax)
-    past = known[name].iloc[-model.context_ :]
-    ax.plot(_times(past.index), past, color=BLACK, linewidth=1, label="context")
-    if len(actual):
-        ax.plot(_times(actual.index[:horizon]), actual[name].iloc[:horizon], color=GREY, label="actual")
-    forecast = pd.DataFrame(model.predict(known, horizon))[name]
-    times = _times(forecast.index)
+    """The forecast from the row or time `start` of `history`, or from its end, beside what really followed.
+
+    `id` picks one of many histories, and `channel` is a name or a position. The band is the `level` interval.
+    Known inputs for the `horizon` come from `future`, or else from the history's later rows.
+
+    >>> plot_forecast(model, sales, start="2024-05-01", id="north")
+    """
+    whole, horizon = _one_history(model, history, id), horizon or model.horizon_
+    lengths = whole.cases.lengths
+    row = lengths if start is None else rows_at(whole, start)
+    if not 0 < row <= lengths:
+        raise ValueError(f"start must lie from row 1 to row {int(lengths)}, and is row {int(row)}.")
+    if future is None and row < lengths and not whole.known.empty:
+        future = as_given(between(whole, row, lengths))
+    columns = next(
+        names
+        for names in (whole.columns, model.columns_, pd.RangeIndex(whole.cases.channels))
+        if names is not None
+    )
+    position = columns.get_loc(name := _channel_name(columns, channel))
+    past, ax = between(whole, 0 * row, row), new_axes(ax)
+    has_band = level is not None and not model._no_interval(horizon)
+    forecast, *band = forecast_values(model, as_given(past), horizon, level if has_band else None, future)[1][
+        :, 0, position
+    ]
+    index = whole.times[0] if whole.times else pd.RangeIndex(int(lengths))
+    values = pd.Series(whole.cases.steps[:, position].numpy(), _times(index))
+    ahead = following(past, torch.empty(1, 1, horizon)).times
+    times = _times(ahead[0] if ahead else pd.RangeIndex(int(row), int(row) + horizon))
+    ax.plot(
+        values.iloc[max(0, int(row) - model.context_) : int(row)], color=BLACK, linewidth=1, label="context"
+    )
+    if row < lengths:
+        ax.plot(values.iloc[int(row) : int(row) + horizon], color=GREY, label="actual")
     ax.plot(times, forecast, color=BLUE, marker="." if horizon < 4 else None, label="forecast")
-    if level is not None and model.calibration_ is not None and horizon <= model.horizon_:
-        lower, upper = (pd.DataFrame(side)[name] for side in model.predict_interval(known, horizon, level))
+    if band:
         ax.fill_between(
-            times, lower, upper, color=BLUE, alpha=0.2, linewidth=0, label=f"{level:.0%} interval"
+            times, band[0], band[1], color=BLUE, alpha=0.2, linewidth=0, label=f"{level:.0%} interval"
         )
     if isinstance(times, pd.DatetimeIndex):
         dates = ConciseDateFormatter(ax.xaxis.get_major_locator(), tz=times.tz)  # type: ignore[no-untyped-call]
         ax.xaxis.set_major_formatter(dates)
-    label = name if isinstance(name, str) else f"channel {name}"
-    ax.set(xlabel=literal(known.index.name or "time"), ylabel=literal(label))
+    ax.set(
+        xlabel=literal(index.name or "time"),
+        ylabel=literal(name if isinstance(name, str) else f"channel {name}"),
+    )
     ax.legend(ncols=4, loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     return ax
 

@@ -18,10 +18,12 @@ _HOMES = {
     "SeasonalNaiveForecaster": "baselines",
     "SmoothingForecaster": "baselines",
     "TESTClassifier": "align.classifier",
+    "TESTDescriber": "align.describer",
     "TESTEmbedder": "align.embedder",
     "TESTForecaster": "align.forecaster",
     "TESTRegressor": "align.regressor",
     "ThetaForecaster": "baselines",
+    "captioned_series": "align.captions",
     "carleman": "dyan.systems",
     "compare": "comparison",
     "fista": "dyan.coding",
@@ -33,7 +35,9 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from .align.captions import captioned_series as captioned_series
     from .align.classifier import TESTClassifier as TESTClassifier
+    from .align.describer import TESTDescriber as TESTDescriber
     from .align.embedder import TESTEmbedder as TESTEmbedder
     from .align.forecaster import TESTForecaster as TESTForecaster
     from .align.regressor import TESTRegressor as TESTRegressor

@@ -4,19 +4,22 @@ from functools import cache
 
 import numpy as np
 import pytest
-from quick_models import QUICK, outputs, quick, waves
+from quick_models import QUICK, SOLVED, outputs, quick, waves
 from tiny_models import tiny_llm
 
 from tsllm_nb.core import training
 
 
 def for_each(*words):
-    return pytest.mark.parametrize("name", [name for name in QUICK if any(word in name for word in words)])
+    return pytest.mark.parametrize(
+        "name", [name for name in QUICK | SOLVED if any(word in name for word in words)]
+    )
 
 
 every, aligned, forecasters = for_each(""), for_each("TEST"), for_each("Forecaster")
 classifiers, on_cases = for_each("Classifier"), for_each("Classifier", "Regressor", "Embedder")
 prompted = for_each("TESTClassifier", "TESTRegressor", "TESTForecaster")
+trained = for_each("TEST", "DYAN")
 shared_llm = cache(tiny_llm)
 
 

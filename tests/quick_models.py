@@ -1,4 +1,4 @@
-"""Each of the six estimators at a size that fits in a blink, with data that it can learn."""
+"""Each estimator at a size that fits in a blink, with data that it can learn."""
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -18,12 +18,13 @@ QUICK = {
     "DYANClassifier": _DYAN | {"pretraining": {"steps": 3}, "head": {"width": 8, "depth": 1}},
     "DYANForecaster": _DYAN | _WINDOW,
 }
+SOLVED = {"PoleForecaster": _WINDOW}  # with no gradient steps
 
 
 def quick(name, llm, **changes):
     """An unfitted estimator. `changes` go through `set_params`; DYAN's models ignore `llm`."""
     common = {"random_state": 0, "verbose": False, "device": "cpu"} | ({"llm": llm} if "TEST" in name else {})
-    return getattr(tsllm_nb, name)(**QUICK[name], **common).set_params(**changes)
+    return getattr(tsllm_nb, name)(**(QUICK | SOLVED)[name], **common).set_params(**changes)
 
 
 def waves(name, cases=12, channels=3, length=32):

@@ -23,6 +23,7 @@ from contract import (
     prompted,
     shared_llm,
     steps_of,
+    trained,
 )
 from quick_models import CONTEXT, HORIZON, outputs, waves
 from sklearn.base import clone, is_classifier, is_regressor
@@ -42,7 +43,7 @@ pytestmark = pytest.mark.filterwarnings("error")  # normal use prints no warning
 # scikit-learn's conventions
 
 
-@every
+@trained
 def test_parameters_round_trip_and_clones_are_unfitted(name, tmp_path):
     model = fitted(name)
     twin = clone(model)
@@ -57,7 +58,7 @@ def test_parameters_round_trip_and_clones_are_unfitted(name, tmp_path):
             use()
 
 
-@every
+@trained
 def test_pipelines_and_searches(name):
     X, y = waves(name)
     pipeline = make_pipeline(FunctionTransformer(np.negative), make(name))
@@ -81,7 +82,7 @@ def test_a_refit_forgets_the_earlier_fit(name):
     assert_same_model(model, fitted(name), name)
 
 
-@every
+@trained
 def test_the_papers_preset_runs_and_saves(name, tmp_path):
     model = make(name, preset="paper").fit(*waves(name, cases=6))
     assert model.settings_ != fitted(name).settings_
@@ -127,7 +128,7 @@ def test_the_seed_alone_decides_and_nothing_else_changes(name, mode, tmp_path, c
     assert_same_model(model, fitted(name), name)
 
 
-@every
+@trained
 def test_another_seed_gives_another_model_which_keeps_no_view_of_its_input(name):
     X, y = waves(name)
     model = make(name, random_state=1).fit(X, y)
@@ -137,7 +138,7 @@ def test_another_seed_gives_another_model_which_keeps_no_view_of_its_input(name)
     assert pickle.dumps(snapshot(model)["fitted"]) == before
 
 
-@every
+@trained
 def test_progress_and_loss_curves(name, monkeypatch, capsys):
     bar = training.tqdm
     monkeypatch.setattr(training, "tqdm", lambda *given, **options: bar(*given, **options | {"delay": 0}))
@@ -217,7 +218,7 @@ def test_gaps_and_dead_channels(name):
     if "Forecaster" in name:  # a channel that has never had a value has no forecast
         np.testing.assert_array_equal(np.isnan(found).any(axis=2), np.isnan(X).all(axis=2))
         found = found[~np.isnan(X).all(axis=2)]
-    assert np.isfinite(model.history_.value).all() and np.isfinite(found).all()
+    assert np.isfinite(model.history_.value.astype(float)).all() and np.isfinite(found).all()
 
 
 @every
@@ -315,7 +316,7 @@ def test_a_fill_value_never_gives_a_silent_nan(name):
         outputs(fitted(name), X)
 
 
-@every
+@trained
 def test_a_nan_loss_leaves_no_model(name, monkeypatch):
     step = training.take_step
 
@@ -330,7 +331,7 @@ def test_a_nan_loss_leaves_no_model(name, monkeypatch):
         outputs(model, waves(name)[0])
 
 
-@every
+@trained
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_the_device_is_obeyed(name, device):
     model, (X, y) = make(name, device=device), waves(name)

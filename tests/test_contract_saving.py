@@ -20,6 +20,7 @@ from contract import (
     make,
     prompted,
     shared_llm,
+    trained,
 )
 from quick_models import CONTEXT, HORIZON, QUICK, outputs, waves
 from sklearn.base import clone
@@ -123,7 +124,7 @@ def test_a_fitted_embedder_is_shared_unchanged_and_saved(name, tmp_path):
     assert_same_model(loaded.fit(*waves(name)), model, name)
 
 
-@every
+@trained
 @pytest.mark.parametrize("when", ["early", "late"])
 def test_an_interrupted_fit_is_usable_and_resumes_to_the_same_model(name, when, tmp_path, monkeypatch):
     model, (X, y), history = make(name), waves(name), fitted(name).history_

@@ -42,7 +42,7 @@ def trained(name, history):
     ).fit(history)
 
 
-@pytest.fixture(scope="module", params=["Smoothing", "TEST", "DYAN"])
+@pytest.fixture(scope="module", params=["Smoothing", "TEST", "DYAN", "Pole"])
 def model(request):
     return trained(request.param, TRAINING)
 
@@ -161,7 +161,6 @@ def test_bad_training_input(settings, history, message):
         (lambda model: model.predict(future=HISTORY), "Fit it with known="),
         (lambda model: model.predict(horizon=-1), "horizon=-1"),
         (lambda model: model.predict_interval(level=90), "level=90"),
-        (lambda model: model.predict_interval(horizon=13), "calibrated for 12 steps"),
         (lambda model: model.backtest(HISTORY, start="soon"), "start='soon'"),
         (lambda model: model.backtest(HISTORY, start=-5), "at least 476 rows"),
     ],
@@ -169,6 +168,11 @@ def test_bad_training_input(settings, history, message):
 def test_bad_requests(model, call, message):
     with pytest.raises(ValueError, match=message):
         call(model)
+
+
+def test_calibrated_intervals_end_at_the_trained_horizon():
+    with pytest.raises(ValueError, match="calibrated for 12 steps"):
+        trained("Smoothing", TRAINING).predict_interval(horizon=13)
 
 
 def test_predict_before_fit():

@@ -14,6 +14,7 @@ _HOMES = {
     "ETSForecaster": "baselines",
     "LanguageModel": "llm.model",
     "NaiveForecaster": "baselines",
+    "PoleForecaster": "dyan.pole_forecaster",
     "RidgeForecaster": "baselines",
     "SeasonalNaiveForecaster": "baselines",
     "SmoothingForecaster": "baselines",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from .dyan.classifier import DYANClassifier as DYANClassifier
     from .dyan.coding import fista as fista
     from .dyan.forecaster import DYANForecaster as DYANForecaster
+    from .dyan.pole_forecaster import PoleForecaster as PoleForecaster
     from .dyan.systems import carleman as carleman
     from .dyan.systems import lorenz as lorenz
     from .llm.model import LanguageModel as LanguageModel

@@ -65,7 +65,7 @@ class Modes(NamedTuple):
 
 NO_MODES = Modes(np.empty(0), np.empty(0))
 
-# %% ../../nbs/3_dyan/07_reading_poles.ipynb #fb292a73
+# %% ../../nbs/3_dyan/07_reading_poles.ipynb #a5d6faca
 def inverse(gram: Array) -> Array:
     """The inverse of a Gram matrix whose atoms may be of any size, zero or all but parallel."""
     size = np.sqrt(np.diagonal(gram).clip(min=0))
@@ -85,7 +85,7 @@ def motions(weights: Array) -> Array:
     count = weights.shape[1] // 2
     return np.concatenate([weights[:, 1:], weights[:, 1 + count :], -weights[:, 1 : 1 + count]], axis=1)
 
-
+# %% ../../nbs/3_dyan/07_reading_poles.ipynb #fb292a73
 class Regression:
     """The least-squares weights of some series on fixed modes, after whitening."""
 
@@ -133,6 +133,9 @@ class Fit:
         )
         self.parts = [Regression(group, modes, whiten) for group, whiten in zip(data, whiteners, strict=True)]
         self.misfit = sum((part.residual.shape[1] - 1) * np.log(part.variance).sum() for part in self.parts)
+        # Steep growth can fit the last few readings by luck, and would wreck a forecast. So it is doubted.
+        self.steepness = np.maximum(0, modes.rate * self.span - 2)
+        self.misfit += self.steepness @ self.steepness
 
     def with_modes(self, modes: Modes) -> "Fit":
         return Fit(self.data, modes, self.noises, like=self)
@@ -154,7 +157,8 @@ class Fit:
     @cached_property
     def normal_equations(self) -> tuple[Array, Array]:
         informations, pulls = zip(*(part.normal_equations() for part in self.parts), strict=True)
-        return sum(informations), sum(pulls)
+        doubt = self.span * np.append(self.steepness, 0 * self.steepness)
+        return sum(informations) + self.span**2 * np.diag(doubt > 0), sum(pulls) - doubt
 
     @cached_property
     def spectrum(self) -> "Spectrum":

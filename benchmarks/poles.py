@@ -52,12 +52,12 @@ def draw_poles(random: np.random.Generator) -> Any:
     return (-random.uniform(0.3, 8, count) + 2j * np.pi * hertz) / 500
 
 
-def bopdmd(signal: Array, count: int) -> Any:
-    """Log poles from PyDMD on 24 delays, told the number of modes, with the gaps interpolated."""
+def bopdmd(signal: Array, count: int, delays: int = 24) -> Any:
+    """Log poles from PyDMD on delayed copies, told the number of modes, with the gaps interpolated."""
     filled = pd.Series(signal).interpolate(limit_direction="both").to_numpy()
     with warnings.catch_warnings(action="ignore"):
-        model = hankel_preprocessing(BOPDMD(svd_rank=2 * count), d=24)
-        model.fit(filled[None], t=np.arange(len(signal) - 23.0))
+        model = hankel_preprocessing(BOPDMD(svd_rank=2 * count), d=delays)
+        model.fit(filled[None], t=np.arange(len(signal) - delays + 1.0))
     return model.eigs[np.argsort(model.eigs.imag)[count:]]
 
 
@@ -89,17 +89,18 @@ def planted(options: argparse.Namespace) -> Iterator[Row]:
 
 def speed(options: argparse.Namespace) -> Iterator[Row]:
     random, hertz = np.random.default_rng(2), np.array([12, 37, 85, 120, 121.5, 180])
-    for count, steps in ((3, 1000), (6, 1000), (3, 30_000), (6, 30_000)):
+    for count, steps in ((3, 1000), (6, 1000), (3, 30_000)):
         damping = np.array([0.02, 0.01, 0.03, 0.004, 0.003, 0.005]) * 1000 / steps
         signal, _ = record((2 * np.pi * hertz * (1j - damping) / 500)[:count], steps, 0, random)
         jobs = {
             "PoleForecaster, ms": lambda signal=signal: fitted(signal).poles(),
-            "BOPDMD, ms": partial(bopdmd, signal, count),
+            "BOPDMD, fewest delays, ms": partial(bopdmd, signal, count, 2 * count),
+            "BOPDMD, 24 delays, ms": partial(bopdmd, signal, count),
         }
-        ours, theirs = (seconds := fastest(jobs, 5 if steps < 2000 else 1, time.process_time)).values()
+        ours, *theirs = (seconds := fastest(jobs, 3 if steps < 2000 else 1, time.process_time)).values()
         case = f"{count} modes, {steps:,} steps"
         yield from ((case, name, 1000 * value) for name, value in seconds.items())
-        yield case, "ratio", ours / theirs
+        yield case, "ours over the faster", ours / min(theirs)
 
 
 def without_fista(options: argparse.Namespace) -> Iterator[Row]:
@@ -107,8 +108,10 @@ def without_fista(options: argparse.Namespace) -> Iterator[Row]:
     random, propose = np.random.default_rng(3), mode_search.propose
     angles = np.linspace(0.1, 3, 30) + random.uniform(0, 0.05, 30)
     signal, _ = record(1j * angles, 3000, 0.3, random)
-    sparse = np.cos(angles[:3, None] * np.arange(150) + random.uniform(0, 6, (100, 1, 3, 1))).sum(axis=2)
-    past = sparse[..., :50] + random.normal(0, NOISE, (100, 1, 50))
+    sparse = np.cos(angles[[3, 11, 20], None] * np.arange(150) + random.uniform(0, 6, (100, 1, 3, 1))).sum(
+        axis=2
+    )
+    past = sparse + random.normal(0, NOISE, sparse.shape)
 
     def best_alone(fit: Any) -> Any:
         _, single, worth = propose(fit)
@@ -127,11 +130,9 @@ def without_fista(options: argparse.Namespace) -> Iterator[Row]:
             model = fitted(signal, horizon=100)
             yield case, "fit, CPU s", time.process_time() - start
             yield case, "modes found", len(model.poles())
-            yield (
-                case,
-                "RMSE from 50 steps",
-                np.sqrt(np.square(model.predict(past) - sparse[..., 50:]).mean()),
-            )
+            for steps in (50, 80):
+                errors = model.predict(past[..., :steps], 150 - steps) - sparse[..., steps:]
+                yield case, f"RMSE from {steps} steps", np.sqrt(np.square(errors).mean())
 
 
 def no_modes(options: argparse.Namespace) -> Iterator[Row]:
@@ -190,8 +191,14 @@ PARTS: dict[str, Callable[[argparse.Namespace], Iterator[Row]]] = {
 
 
 def laid_out(rows: pd.DataFrame) -> pd.DataFrame:
-    table = rows.pivot_table("value", "case", "measure", sort=False).rename_axis(index=" ", columns=None)
-    return table.apply(lambda column: column.map(f"{{:.{5 if 'period' in str(column.name) else 3}g}}".format))
+    def written(value: float, measure: str) -> str:
+        if "hours" in measure:
+            return f"{value:.5f}"
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+    text = rows.assign(value=list(map(written, rows.value, rows.measure)))
+    table = text.pivot_table("value", "case", "measure", aggfunc="first", sort=False)
+    return table.rename_axis(index="Case", columns=None)
 
 
 def table(part: str, which: str = "") -> pd.DataFrame:

@@ -5,7 +5,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from contract import every
+from contract import every, trained
 from quick_models import outputs, quick, waves
 from tiny_models import FAMILIES, tiny_folder, tiny_llm, tiny_model, tiny_tokenizer
 
@@ -91,7 +91,7 @@ def llm_on_the_gpu(dtype):
     return LanguageModel(tiny_model(), tokenizer=tiny_tokenizer(), dtype=dtype)
 
 
-@every
+@trained
 @pytest.mark.parametrize("preset", ["default", "paper"])
 def test_a_model_fitted_on_the_gpu_answers_alike_on_both(name, preset, tmp_path):
     (X, y), llm = waves(name), llm_on_the_gpu("float32")

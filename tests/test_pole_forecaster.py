@@ -225,8 +225,8 @@ def test_a_jump_at_the_end_is_not_taken_for_explosive_growth():
 
 def test_compare_ranks_it_first_on_a_sum_of_waves():
     history = np.cos(T[:600] / 2) + np.cos(T[:600] / 2.3) + 0.3 * noise(600)
-    table = compare(PoleForecaster(horizon=48, verbose=False), history).table
-    assert table.iloc[:, 0].argmin() == 0
+    errors = compare(PoleForecaster(horizon=48, verbose=False), history, seeds=1, stride=10).table["MSE"]
+    assert errors.idxmin() == "PoleForecaster" and "ridge" in errors
 
 
 def test_a_saved_model_has_the_same_poles(tmp_path):

@@ -909,6 +909,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                 'tsllm_nb/core/forecaster.py'),
                                           'tsllm_nb.core.forecaster.Forecaster._task': ( '5_reference/core/forecaster.html#forecaster._task',
                                                                                          'tsllm_nb/core/forecaster.py'),
+                                          'tsllm_nb.core.forecaster.Forecaster._windows_at_once': ( '5_reference/core/forecaster.html#forecaster._windows_at_once',
+                                                                                                    'tsllm_nb/core/forecaster.py'),
                                           'tsllm_nb.core.forecaster.Forecaster.backtest': ( '5_reference/core/forecaster.html#forecaster.backtest',
                                                                                             'tsllm_nb/core/forecaster.py'),
                                           'tsllm_nb.core.forecaster.Forecaster.predict': ( '5_reference/core/forecaster.html#forecaster.predict',

@@ -35,8 +35,8 @@ class _Options(Settings):
 def _check_model(model: Any) -> None:
     if isinstance(model, type):
         raise ValueError(f"compare takes a model, not a class. Write {model.__name__}().")
-    has_controls = isinstance(model, Estimator) and (hasattr(model, "embedder") or hasattr(model, "dynamics"))
-    if not has_controls:
+    is_ours = isinstance(model, Estimator) and (hasattr(model, "embedder") or hasattr(model, "poles"))
+    if not is_ours:
         raise ValueError(
             f"compare takes a TEST or DYAN classifier, regressor or forecaster, not {type(model).__name__}. "
             "Pass a search's best_estimator_, a pipeline's last step, or TESTClassifier(embedder=embedder)."
@@ -47,7 +47,7 @@ def _check_model(model: Any) -> None:
 def _controls(model: Any) -> Controls:
     if hasattr(model, "dynamics"):
         return DYANControls(model, is_classifier(model))
-    return TESTControls(model)
+    return TESTControls(model) if hasattr(model, "embedder") else Controls(model, None, [])
 
 
 def _baseline_entries(baselines: dict[str, Any], seed: int, first: bool) -> Iterator[Entry]:

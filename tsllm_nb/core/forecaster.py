@@ -195,7 +195,7 @@ def _answers(
             answer,
             pasts,
             "cpu",
-            past.shape[-1] * max(1, 2**18 // (past.shape[1] * (past.shape[2] + horizon))),
+            past.shape[-1] * model._windows_at_once(task, horizon),
         ).transpose(0, 1)
 
 
@@ -255,6 +255,7 @@ class Forecaster:
     )
     id: Any = argument(None, "In a long table, the column that tells series apart. None finds it.")
 
+    _values_at_once = 2**18
     verbose: bool
     device_: torch.device
     network_: Any
@@ -263,6 +264,9 @@ class Forecaster:
     horizon_: int
     context_: int
     calibration_: Calibration | None
+
+    def _windows_at_once(self, task: ForecastTask, horizon: int) -> int:
+        return max(1, self._values_at_once // (task.histories.cases.channels * (task.context + horizon)))
 
     def _task(self, X: Any, **options: Any) -> ForecastTask:
         return ForecastTask.start(
@@ -320,7 +324,9 @@ class Forecaster:
         first = _first_rows(task, histories, horizon) if start is None else rows_at(histories, start)
         answers = partial(_answers, self, task, None if self._no_interval(horizon) else _check_level(level))
         size, progress = (
-            batch_size and check_count("batch_size", batch_size),
+            min(1024, self._windows_at_once(task, horizon))
+            if batch_size is None
+            else check_count("batch_size", batch_size),
             "backtest" if self.verbose else None,
         )
         return score_forecasts(

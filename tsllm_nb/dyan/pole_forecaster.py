@@ -174,6 +174,7 @@ class PoleForecaster(Forecaster, Estimator):
 
     schema = PoleSettings
     context: int | None = argument(None, "Steps that a forecast sees. None: the longest training history's.")
+    _values_at_once = 2**22  # the windows of a batch share their atoms, which cost the most
     modes_: dict[str, Array]
 
     @property

@@ -32,14 +32,14 @@ def changed(model: Any, **changes: Any) -> Any:
 
 @dataclass
 class Controls:
-    """A subclass yields the entries for a seed, the user's own model first."""
+    """The entries for a seed: the user's own model, and then whatever controls a subclass adds."""
 
     model: Any
     question: Question | None  # None if the model lacks the part that would be judged
     notes: list[str]
 
     def entries(self, trial: Trial, seed: int) -> Iterator[Entry]:
-        raise NotImplementedError
+        yield Entry(type(self.model).__name__, changed(self.model, random_state=seed))
 
 # %% ../../nbs/5_reference/evaluation/controls.ipynb #3122613f
 DYNAMICS = {"dyan": "DYAN layer", "linear": "no DYAN layer", "none": "no autoencoder"}

@@ -13,7 +13,7 @@ from tsllm_nb import DYANClassifier, DYANForecaster, carleman, lorenz
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.core.estimator import sample_by_class
 from tsllm_nb.data.series import Scaler
-from tsllm_nb.dyan.classifier import draw_batch, warp
+from tsllm_nb.dyan.classifier import Strengths, augment, draw_batch
 from tsllm_nb.plots.poles import plot_periods, plot_poles
 
 SMALL = {"autoencoder": {"width": 16, "depth": 1}, "random_state": 0, "verbose": False}
@@ -179,7 +179,7 @@ def test_the_heads_training_leaves_the_autoencoder_frozen():
 
 def test_warping_keeps_order_and_padding():
     batch = check_cases([np.arange(1.0, length + 1)[None] for length in (1, 8, 40)]).batch()
-    values, mask, _ = warp(batch._replace(values=batch.values.float()), 1.0, torch.Generator().manual_seed(0))
+    values, mask, _ = augment(batch, Strengths(), torch.Generator().manual_seed(0))
     assert torch.equal(mask, batch.mask) and torch.equal(values > 0, mask)
     assert (values[2].diff() >= 0).all() and not torch.allclose(values[2].double(), batch.values[2])
 
@@ -218,6 +218,6 @@ def test_one_very_long_case_does_not_pad_a_whole_batch():
     step = SimpleNamespace(
         sample=lambda count, size: torch.arange(count).flip(0), generator=torch.Generator()
     )
-    picks, batch = draw_batch(cases, step, 32, 1.0, "cpu")
+    picks, batch = draw_batch(cases, step, 32, Strengths(), "cpu")
     assert len(picks) == len(batch.values) == 4
-    assert len(draw_batch(cases[:31], step, 32, 1.0, "cpu")[0]) == 31
+    assert len(draw_batch(cases[:31], step, 32, Strengths(), "cpu")[0]) == 31

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 import torch
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 from tiny_models import tiny_llm, tiny_model
 
 from tsllm_nb import TESTClassifier, TESTEmbedder, load
-from tsllm_nb.align.pretraining import Contrast
-from tsllm_nb.core.ridge import fit_ridge
+from tsllm_nb.align.pretraining import Contrast, map_tokens
+from tsllm_nb.core.ridge import BLOCK, OnDemand, fit_ridge
 
 QUICK = {"encoder": {"filters": 64}, "pretraining": {"steps": 3}, "random_state": 0, "verbose": False}
 rng = np.random.default_rng(0)
@@ -101,15 +101,45 @@ def test_removing_every_loss_is_refused(llm):
         fit(llm, pretraining=dict.fromkeys(losses, 0))
 
 
-def test_ridge_in_blocks_chooses_as_scikit_learn_does():
+@pytest.mark.parametrize(("cases", "width"), [(300, 30), (5000, 30), (1100, 1200)])
+def test_ridge_in_blocks_equals_scikit_learns(cases, width):
     generator = torch.Generator().manual_seed(0)
-    features = 100 + torch.randn(5000, 30, generator=generator, dtype=torch.float64)
-    targets = 0.05 * features[:, :2] + torch.randn(5000, 2, generator=generator)
-    penalties = torch.logspace(-2, 3, 11).double()
-    ridge = fit_ridge(features, targets, penalties)
-    reference = RidgeCV((penalties * features.var(dim=0, correction=0).sum()).numpy()).fit(features, targets)
+    features = 100 + torch.randn(cases, width, generator=generator, dtype=torch.float64)
+    targets = 0.3 * features[:, :2] + torch.randn(cases, 2, generator=generator)
+    asked, penalties = [], torch.logspace(-2, 3, 11).double()
+    ridge = fit_ridge(
+        OnDemand(lambda index: asked.append(index) or features[index], cases), targets, penalties
+    )
+    assert max(map(len, asked)) <= BLOCK and sorted(torch.cat(asked).tolist()) == list(range(cases))
+
+    sample, wanted = features[ridge.checked], targets[ridge.checked]
+    alpha = RidgeCV((penalties * sample.var(dim=0, correction=0).sum()).numpy()).fit(sample, wanted).alpha_
+    reference = Ridge(alpha).fit(features, targets)
     np.testing.assert_allclose(ridge.weight, reference.coef_, atol=1e-8)
     np.testing.assert_allclose(ridge.bias, reference.intercept_, atol=1e-6)
+    others = torch.arange(cases) != ridge.checked[7]
+    left_out = reference.fit(features[others], targets[others]).predict(features[~others])
+    np.testing.assert_allclose(ridge.left_out[[7]], left_out, atol=1e-6)
+
+
+def test_a_streamed_head_equals_one_that_holds_every_case(llm, monkeypatch):
+    embedder = TESTEmbedder(llm, **QUICK).fit(X)
+    held = fit(llm, embedder=embedder)
+    monkeypatch.setattr("tsllm_nb.align.head.rows_of", OnDemand)
+    np.testing.assert_allclose(fit(llm, embedder=embedder).predict_proba(X), held.predict_proba(X), atol=1e-4)
+
+
+def test_many_cases_are_never_embedded_at_once(monkeypatch):
+    sizes = []
+
+    def spy(function, cases, *rest):
+        sizes.append(len(cases))
+        return map_tokens(function, cases, *rest)
+
+    monkeypatch.setattr("tsllm_nb.align.head.map_tokens", spy)
+    many, labels = np.tile(X[:, :12], (200, 1)), np.tile(y, 200)
+    assert TESTClassifier(tiny_llm(), tokens=1, **QUICK).fit(many, labels).score(X[:, :12], y) == 1
+    assert max(sizes) == BLOCK
 
 
 def test_one_long_series_does_not_pad_a_whole_batch(monkeypatch):

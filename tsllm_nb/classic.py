@@ -19,7 +19,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 from torch.nn import functional as F
 
-from .core.checks import check_cases, check_labels, check_targets
+from .core.checks import check_cases, check_labels, check_targets, names_of
 from .data.series import Cases, Scaler
 
 # %% ../nbs/5_reference/classic.ipynb #b4c9717a
@@ -43,14 +43,18 @@ def rocket_filters(cases: int) -> int:
 # %% ../nbs/5_reference/classic.ipynb #29368101
 @contextmanager
 def _contained() -> Iterator[None]:
-    """aeon seeds numpy's global generator, and warns of flat series, small classes and its compiler."""
-    state = np.random.get_state()  # noqa: NPY002
+    """aeon seeds numpy's global generator, and warns of flat series, small classes and its compiler.
+
+    numba shares torch's OpenMP library, and raises its thread count when it starts.
+    """
+    state, threads = np.random.get_state(), torch.get_num_threads()  # noqa: NPY002
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*(very little variation|unique classes|cast from uint64)")
         try:
             yield
         finally:
             np.random.set_state(state)  # noqa: NPY002
+            torch.set_num_threads(threads)
 
 
 @dataclass(eq=False, repr=False)
@@ -60,7 +64,8 @@ class Classic(BaseEstimator):
     method: str
     random_state: int | None = None
 
-    def _fit(self, model: Any, cases: Cases, y: NDArray[Any]) -> None:
+    def _fit(self, model: Any, X: Any, cases: Cases, y: NDArray[Any]) -> None:
+        self.names_ = names_of(X)
         self.channels_, self.scaler_ = cases.channels, Scaler(cases.channels).fit(cases.steps, flat=np.inf)
         # One freak series should not set the length of all; MiniRocket's filters span nine steps.
         usual = int(np.quantile(cases.lengths, 0.95, method="higher"))
@@ -70,7 +75,7 @@ class Classic(BaseEstimator):
 
     def _predict(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        cases = self.scaler_(check_cases(X, self.channels_))
+        cases = self.scaler_(check_cases(X, self.channels_, self.names_))
         parts = torch.arange(len(cases)).split(1024)
         with _contained():
             return np.concatenate([self.model_.predict(filled(cases[part], self.length_)) for part in parts])
@@ -84,7 +89,9 @@ class ClassicClassifier(ClassifierMixin, Classic):
         cases = check_cases(X)
         self.classes_, codes = check_labels(y, len(cases))
         rocket = MiniRocketClassifier(rocket_filters(len(cases)), random_state=self.random_state)
-        self._fit(KNeighborsTimeSeriesClassifier() if self.method == "dtw" else rocket, cases, codes.numpy())
+        self._fit(
+            KNeighborsTimeSeriesClassifier() if self.method == "dtw" else rocket, X, cases, codes.numpy()
+        )
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -104,7 +111,7 @@ class ClassicRegressor(RegressorMixin, Classic):
         self.first_, self.unit_ = targets[0], np.ptp(targets) or 1.0
         targets = (targets - self.first_) / self.unit_ + 0.5
         rocket = MiniRocketRegressor(rocket_filters(len(cases)), random_state=self.random_state)
-        self._fit(KNeighborsTimeSeriesRegressor() if self.method == "dtw" else rocket, cases, targets)
+        self._fit(KNeighborsTimeSeriesRegressor() if self.method == "dtw" else rocket, X, cases, targets)
         return self
 
     def predict(self, X: Any) -> NDArray[np.float64]:

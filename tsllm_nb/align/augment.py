@@ -14,11 +14,10 @@ from ..data.series import Batch
 
 # %% ../../nbs/2_test/02_augmentations.ipynb #a09df668
 def jitter(batch: Batch, strength: float, generator: Generator) -> Batch:
-    """Add Gaussian noise, `strength` times as large as each channel's mean step."""
-    moves = batch.values.diff().abs() * batch.mask[..., 1:]
-    mean_step = moves.sum(dim=-1, keepdim=True) / batch.mask[..., 1:].sum(dim=-1, keepdim=True).clamp(min=1)
+    """Add Gaussian noise. Each series draws its deviation, between 0 and `strength`."""
+    level = strength * uniform(batch.values, len(batch.values), 1, 1, generator=generator)
     noise = torch.randn(batch.values.shape, generator=generator).to(batch.values.device)
-    return batch._replace(values=batch.values + strength * mean_step * noise * batch.mask)
+    return batch._replace(values=batch.values + level * noise * batch.mask)
 
 
 def rescale(batch: Batch, strength: float, generator: Generator) -> Batch:

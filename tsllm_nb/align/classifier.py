@@ -15,10 +15,11 @@ from torch.nn import functional as F
 
 from .embedder import Prompted, facts_of
 from .head import HEAD_PRESETS, Goal, HeadSettings, Network, fit_head
-from .pretraining import fit_embedding, map_tokens
+from .pretraining import fit_embedding
 from .prompts import Task, start_reader
 from ..core.checks import check_cases, check_labels
 from ..core.estimator import Classifies, Estimator, Fitted, case_weights
+from ..core.robustness import usual_input
 from ..core.training import Trainer
 from ..data.series import Cases
 
@@ -57,12 +58,14 @@ class TESTClassifier(Classifies, Prompted, Estimator):
         reader = start_reader(llm, settings, CLASSIFY, trainer, labels=[str(label) for label in classes])
 
         scaler, embedding = fit_embedding(cases, llm, settings, trainer, given=self.embedder)  # first loop
-        tokens = map_tokens(embedding, scaler(cases), embedding, "embedding" if trainer.verbose else None)
-        head, ridge = fit_head(reader, tokens, goal, settings, trainer)  # second loop
+        cases = scaler(cases)
+        head, ridge = fit_head(reader, embedding, cases, goal, settings, trainer)  # second loop
 
         facts = facts_of(embedding, reader) | {"classes": classes, "sharpness": 1.0}
+        facts["usual"] = usual_input(cases, codes, weights)
         if ridge is not None:
-            facts |= {"penalty": ridge.penalty, "sharpness": best_sharpness(ridge.left_out, codes, weights)}
+            sharpness = best_sharpness(ridge.left_out, codes[ridge.checked], weights[ridge.checked])
+            facts |= {"penalty": ridge.penalty, "sharpness": sharpness}
         return Fitted(scaler, Network(embedding, reader, head), **facts)
 
     def _build_network(self, state: Mapping[str, Tensor]) -> Network:

@@ -19,7 +19,7 @@ from torch.nn import functional as F
 
 from .embedder import Prompted, facts_of
 from .head import HEAD_PRESETS, Goal, HeadSettings, Network, fit_head
-from .pretraining import fit_embedding, map_tokens
+from .pretraining import fit_embedding
 from .prompts import Task, start_reader
 from ..core.checks import check_cases, check_targets
 from ..core.estimator import Estimator, Fitted, fit_scaler
@@ -52,8 +52,7 @@ class TESTRegressor(Explains, RegressorMixin, Prompted, Estimator):
         reader = start_reader(llm, settings, REGRESS, trainer)
 
         scaler, embedding = fit_embedding(cases, llm, settings, trainer, given=self.embedder)
-        tokens = map_tokens(embedding, scaler(cases), embedding, "embedding" if trainer.verbose else None)
-        head, ridge = fit_head(reader, tokens, goal, settings, trainer)
+        head, ridge = fit_head(reader, embedding, scaler(cases), goal, settings, trainer)
 
         facts = facts_of(embedding, reader) | ({} if ridge is None else {"penalty": ridge.penalty})
         facts |= {"target_mean": float(units.mean), "target_deviation": float(units.deviation)}

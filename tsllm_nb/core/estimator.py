@@ -29,6 +29,7 @@ from . import storage
 from .checks import check_cases, locate_beyond, match_names, names_of, one_per_case
 from .explanation import Explains
 from .processes import Processes, choose_device, seeded, usual_modes
+from .robustness import familiarity
 from .settings import Configurable, argument
 from .training import Checkpoint, Trainer
 from ..data.series import Cases, Scaler
@@ -229,8 +230,15 @@ class Classifies(Explains, ClassifierMixin):
         raise NotImplementedError
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """(cases, classes), with the columns in the order of `classes_`."""
-        return self._logits(self._scaled(X)).double().softmax(dim=1).numpy()
+        """(cases, classes), with the columns in the order of `classes_`.
+
+        The less a case is like the training cases, the nearer its row is to the classes' shares in training.
+        """
+        cases = self._scaled(X)
+        chances = self._logits(cases).double().softmax(dim=1)
+        if usual := getattr(self, "usual_", None):
+            chances = torch.tensor(usual["shares"]).lerp(chances, familiarity(cases, usual))
+        return chances.numpy()
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The likeliest class of each case, written as it was in `y`."""

@@ -96,7 +96,7 @@ class TESTControls(Controls):
             yield Entry("random weights", changed(model, llm=llm.randomised(seed)), head_start)
         if llm is not None:
             yield Entry("no LLM", changed(model, llm=None), head_start)
-        if embedder.settings_.pretraining.steps:
+        if embedder.settings_.pretraining.steps != 0:
             alike = embedder.settings_.model_dump()
             if model.tokens is not None:
                 alike["tokens"] = model.tokens

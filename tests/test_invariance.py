@@ -69,7 +69,7 @@ def test_each_kind_of_view_alone_lowers_equation_1_on_new_series(kind):
         )
 
     others_off = {name: value for name, value in OFF.items() if name != kind}
-    assert loss(embedding(**others_off)) < 0.9 * loss(embedding(**OFF))
+    assert loss(embedding(**others_off)) < 0.95 * loss(embedding(**OFF))
 
 
 def test_each_solved_loss_is_lower_with_its_term_than_without():

@@ -2217,7 +2217,9 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'tsllm_nb.plots.style.new_axes': ('5_reference/plots/style.html#new_axes', 'tsllm_nb/plots/style.py'),
                                       'tsllm_nb.plots.style.use_course_style': ( '5_reference/plots/style.html#use_course_style',
                                                                                  'tsllm_nb/plots/style.py')},
-            'tsllm_nb.plots.words': { 'tsllm_nb.plots.words.plot_word_map': ( '5_reference/plots/words.html#plot_word_map',
+            'tsllm_nb.plots.words': { 'tsllm_nb.plots.words.plot_search': ( '5_reference/plots/words.html#plot_search',
+                                                                            'tsllm_nb/plots/words.py'),
+                                      'tsllm_nb.plots.words.plot_word_map': ( '5_reference/plots/words.html#plot_word_map',
                                                                               'tsllm_nb/plots/words.py'),
                                       'tsllm_nb.plots.words.plot_words': ( '5_reference/plots/words.html#plot_words',
                                                                            'tsllm_nb/plots/words.py')}}}

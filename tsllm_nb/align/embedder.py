@@ -17,6 +17,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
+from .naming import start_naming
 from .pretraining import PAPER_EMBEDDER, EmbedderSettings, Embedding, fit_embedding, map_tokens
 from .prompts import PromptedSettings, Reader
 from .words import NamesTokens
@@ -44,9 +45,11 @@ def load_llm(model: Any, depth: int | None, trainer: Trainer) -> LanguageModel |
 
 # %% ../../nbs/5_reference/align/embedder.ipynb #5aa84a09
 def empty_embedding(model: Any, prototypes: Tensor, channels: int) -> Embedding:
-    return Embedding(
-        channels, model.length_, model.settings_.tokens, prototypes.clone(), model.settings_.encoder
-    )
+    settings = model.settings_
+    embedding = Embedding(channels, model.length_, settings.tokens, prototypes.clone(), settings.encoder)
+    if settings.pretraining.words:
+        embedding.naming = start_naming(None, prototypes.shape[1], settings.pretraining.words)
+    return embedding
 
 
 def empty_reader(model: Any, state: Mapping[str, Tensor]) -> Reader:

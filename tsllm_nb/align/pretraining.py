@@ -24,6 +24,7 @@ from .augment import jitter, origins, permute, rescale, strong_view, weak_view
 from .encoder import Decoder, DeepEncoder, Encoder, autoencoding_loss
 from .feature import feature_loss
 from .instance import Momentum, Queue, instance_loss, projector, scatter, shrinkage
+from .naming import Naming, start_naming
 from tsllm_nb.align.prototypes import (
     PrototypeKind,
     alignment_loss,
@@ -84,10 +85,13 @@ class Embedding(nn.Module):
         self.encoder = build_encoder(channels, width, length, settings)
         self.decoder = Decoder(width, channels)
         self.register_buffer("prototypes", prototypes)
+        self.naming: Naming | None = None  # added after pre-training: see "Captions as prototypes"
 
     def forward(self, batch: Batch, spans: Spans | None = None) -> Tensor:
         """(cases, tokens, width) vectors of unit length, for the fixed tokens unless `spans` says."""
-        return F.normalize(self.encoder(batch, spans or fixed_spans(batch.lengths, self.parts)), dim=-1)
+        spans = spans or fixed_spans(batch.lengths, self.parts)
+        tokens = F.normalize(self.encoder(batch, spans), dim=-1)
+        return tokens if self.naming is None else self.naming(tokens, batch, spans)
 
 # %% ../../nbs/2_test/08_pretraining.ipynb #30f3281e
 Words = Annotated[tuple[Annotated[str, Field(pattern=r"\S")], ...], Field(min_length=1)]
@@ -117,6 +121,9 @@ class PretrainingSettings(Settings):
     queue: int = setting(256, "Earlier keys that are kept as negatives.", ge=0)
     prototypes: PrototypeKind | Words = setting("pca", 'Also "kmeans", "random" or a list of words.')
     prototype_count: int = setting(10, "How many, unless they are words.", ge=1)
+    words: float = setting(
+        0.5, "The length of the describing word that is added to each token. 0 adds none.", ge=0
+    )
     instance: float = setting(1.0, "The weight of Equation 1. 0 removes a loss.", ge=0)
     feature: float = setting(0.0, "The weight of Equation 2 on the embedding itself.", ge=0)
     alignment: float = setting(1.0, "The weight of Equation 3's first term.", ge=0)
@@ -340,7 +347,7 @@ class EmbedderSettings(Settings):
 PAPER_EMBEDDER: dict[str, Any] = {
     "tokens": 8,
     "encoder": {"kind": "deep", "alone": True, "depth": 10},
-    "pretraining": {"steps": 100, "batch_size": 8, "momentum": 0.99, "text_contrast": 1},
+    "pretraining": {"steps": 100, "batch_size": 8, "momentum": 0.99, "text_contrast": 1, "words": 0},
 }
 WIDTH_WITHOUT_LLM = 768
 
@@ -363,6 +370,8 @@ def learn_embedding(
     length = max(1, int(cases.lengths.median()) // (min(settings.tokens) if settings.encoder.alone else 1))
     embedding = Embedding(cases.channels, length, settings.tokens, prototypes, settings.encoder)
     pretrain(embedding.to(trainer.device), cases, contrast, trainer)
+    if contrast.words:
+        embedding.naming = start_naming(llm, prototypes.shape[1], contrast.words).to(trainer.device)
     return embedding
 
 

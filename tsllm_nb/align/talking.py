@@ -208,8 +208,7 @@ class Writer(nn.Module):
         return self.llm.word_norm * torch.cat([self.tokens(features), cues], dim=1)
 
     def write(self, features: Tensor, most: int) -> list[str]:
-        prompts = self.llm.word_norm * self.prompt.expand(len(features), -1, -1)
-        return write_lines(self.llm, torch.cat([prompts, self.opening(features)], dim=1), most)
+        return write_lines(self.llm, self.opening(features), self.llm.word_norm * self.prompt, most)
 
 # %% ../../nbs/2_test/16_talking.ipynb #fcf84464
 def writing_loss(writer: Writer, features: Tensor, lines: Sequence[Tensor]) -> Tensor:

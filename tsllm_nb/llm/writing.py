@@ -83,21 +83,29 @@ def check_writes(llm: LanguageModel) -> None:
     if ours.shape != theirs.shape or (ours - theirs).norm() > 0.05 * theirs.norm():
         raise ValueError(f"{llm.name} has layers after its last block that are not supported. Use another.")
 
-# %% ../../nbs/5_reference/llm/writing.ipynb #5b5b0cae
+# %% ../../nbs/5_reference/llm/writing.ipynb #28538ae1
 @torch.no_grad()
-def write_lines(llm: LanguageModel, vectors: Tensor, most: int) -> list[str]:
-    """The line of at most `most` tokens that follows each of (cases, length, width) vectors."""
+def write_lines(llm: LanguageModel, vectors: Tensor, prompt: Tensor, most: int) -> list[str]:
+    """The line of at most `most` tokens that follows `prompt` and each of (cases, length, width) vectors."""
     from transformers import DynamicCache
 
-    table, vectors = llm.output_table, vectors.to(llm.device)
+    table, cache = llm.output_table, DynamicCache(config=llm.network.config)
     assert table is not None
-    memory = {cache_name(): DynamicCache(config=llm.network.config), "use_cache": True}
+
+    def last_state(inputs: Tensor) -> Any:
+        with precision(llm.dtype, llm.device):
+            output = llm.network(inputs_embeds=inputs.to(llm.device), use_cache=True, **{cache_name(): cache})
+        return output.last_hidden_state[:, -1].to(table)
+
+    last_state(prompt[None])
+    cache.batch_repeat_interleave(len(vectors))
+    *earlier, following = vectors.split(1, dim=1)
+    for position in earlier:
+        last_state(position)
     written: list[list[int]] = [[] for _ in vectors]
     lines = [""] * len(vectors)
     for _ in range(most):
-        with precision(llm.dtype, llm.device):
-            last = llm.network(inputs_embeds=vectors, **memory).last_hidden_state[:, -1]
-        best = (last.to(table) @ table[: len(llm.tokenizer)].T).argmax(dim=1)
+        best = (last_state(following) @ table[: len(llm.tokenizer)].T).argmax(dim=1)
         for number, token in enumerate(best.tolist()):
             written[number].append(token)
             ends = token == llm.tokenizer.eos_token_id
@@ -105,5 +113,5 @@ def write_lines(llm: LanguageModel, vectors: Tensor, most: int) -> list[str]:
                 lines[number] = lines[number] + "\n" if ends else llm.tokenizer.decode(written[number])
         if all("\n" in line for line in lines):
             break
-        vectors = llm.word_embeddings[best, None]
+        following = llm.word_embeddings[best, None]
     return [line.partition("\n")[0].strip() for line in lines]

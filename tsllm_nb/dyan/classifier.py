@@ -30,7 +30,7 @@ from ..core.windows import thin
 from ..data.calendars import TimeStep
 from ..data.series import Batch, Cases
 from .autoencoder import Autoencoder, Block, autoencoder_losses, before, patches, sinusoids
-from .pole_table import pole_table
+from .poles import pole_table
 from tsllm_nb.dyan.settings import (
     PAPER,
     PAPER_TRAINING,

@@ -36,7 +36,7 @@ from ..core.windows import stacked, thin
 from ..data.calendars import TimeStep
 from ..data.series import Scaler
 from .autoencoder import Autoencoder, autoencoder_losses, window_errors
-from .pole_table import pole_table
+from .poles import pole_table
 from tsllm_nb.dyan.settings import (
     PAPER,
     PAPER_TRAINING,

@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import fft, special
+from scipy.signal import find_peaks
 
 from .noise import Noise, Readings, Whitener, noise_price
 from .poles import waves
@@ -204,12 +205,16 @@ class Spectrum:
             self.power += np.square(np.abs(fft.rfft(laid))).sum(axis=1) / fit.series
 
     def peaks(self, most: int) -> Modes:
-        """The highest peaks, each at its best rate, and a real pole at every rate."""
-        ridge = self.power.max(axis=0)
-        tops = 1 + np.flatnonzero((ridge[1:] > ridge[:-1]) & (ridge[1:] >= np.append(ridge[2:], 0)))
-        tops = tops[np.argsort(-ridge[tops])[:most]]
-        found = Modes(self.rates[self.power[:, tops].argmax(axis=0)], self.angles[tops])
-        return found.plus(Modes(self.rates, np.zeros_like(self.rates)))
+        """The most prominent peaks, each at its best rate, and a real pole at every rate."""
+        found = Modes(self.rates, np.zeros_like(self.rates))
+        # Slow and fast decays are searched apart, or a broad peak would bury the narrow ones.
+        for rows, count in ((slice(4), most), (slice(4, None), most // 2)):
+            tops, shapes = find_peaks(np.append(self.power[rows].max(axis=0, initial=0), 0), prominence=0)
+            tops = tops[np.argsort(-shapes["prominences"])[:count]]
+            if len(tops):
+                best = self.rates[rows][self.power[rows][:, tops].argmax(axis=0)]
+                found = Modes(best, self.angles[tops]).plus(found)
+        return found
 
     def floor(self, modes: Modes) -> Array:
         """How many times louder than the noise model says the residual is around each mode; at least 1."""

@@ -13,6 +13,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.dates import ConciseDateFormatter
 
 from ..dyan.pole_forecaster import PoleForecaster
 from .style import BLUE, GREY, literal, new_axes
@@ -99,5 +100,8 @@ def plot_modes(
     for ax, (name, values) in zip(axes, rows, strict=True):
         ax.plot(time, values, color=GREY if values is rest else BLUE, linewidth=0.9)
         ax.set_ylabel(name, rotation=0, ha="right", va="center")
+    if isinstance(time, pd.DatetimeIndex):
+        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(axes[-1].xaxis.get_major_locator(), time.tz))
+    axes[-1].figure.align_ylabels(axes)
     axes[-1].set_xlabel(literal(time.name or "time"))
     return axes

@@ -1,13 +1,10 @@
-"""The readers beside aeon's and pandas', on small and large files.
+"""The readers beside `pandas.read_csv` on a million rows, and beside aeon's readers on the archives' formats.
 
-python -m benchmarks.readers ../shared
+python -m benchmarks.readers
 """
 
-import subprocess
-import sys
 import tempfile
 import time
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -17,128 +14,88 @@ import numpy as np
 import pandas as pd
 from aeon import datasets as aeon
 
-from benchmarks.common import RESULTS, Results
+from benchmarks.common import Results, arguments, fastest, stored
 from tsllm_nb import read_cases, read_history
+from tsllm_nb.data.datasets import bundled_folder
 
-Reader = Callable[[Path], Any]
-Task = tuple[str, Path | Callable[[Path], Path], Reader, Reader, str]
-
-
-def pandas_history(path: Path, **options: Any) -> pd.DataFrame:
-    frame = pd.read_csv(path, index_col=0, parse_dates=True, **options).sort_index()
-    return frame.asfreq(pd.infer_freq(frame.index))
-
-
-def pandas_long(path: Path) -> tuple[list[Any], Any]:
-    groups = pd.read_csv(path).sort_values(["id", "time"]).groupby("id")
-    return [case.to_numpy().T for _, case in groups[["ax", "ay", "az"]]], groups["label"].first().to_numpy()
+Task = tuple[str, Path, Callable[[Path], Any], Callable[[Path], Any]]
+ROWS = 1_000_000
 
 
 def noise(*shape: int) -> Any:
     return np.random.default_rng(0).normal(size=shape).round(5)
 
 
-def write_history(folder: Path, rows: int, empty: bool = False, **options: Any) -> Path:
-    frame = pd.DataFrame(noise(rows, 3), pd.date_range("2020", periods=rows, freq="min"), list("abc"))
-    if empty:
-        frame.iloc[::100, 1] = np.nan
-    frame.to_csv(folder / "history.csv", index_label="time", **options)
-    return folder / "history.csv"
-
-
-def write_long(folder: Path, rows: int) -> Path:
-    ids, steps = np.divmod(np.arange(rows), 100)
-    frame = pd.DataFrame(noise(rows, 3), columns=["ax", "ay", "az"])
-    frame = frame.assign(id=ids, time=steps, label=np.array(["Walk", "Run"])[ids % 2])
-    frame.sample(frac=1, random_state=0).to_csv(folder / "long.csv", index=False)
-    return folder / "long.csv"
-
-
-def write_tsv(folder: Path, cases: int, length: int) -> Path:
-    rows = np.column_stack([np.arange(cases) % 2, noise(cases, length)])
-    np.savetxt(folder / "set.tsv", rows, "%g", "\t")
-    return folder / "set.tsv"
-
-
-def write_ts(folder: Path, cases: int, channels: int, length: int) -> Path:
-    with (folder / "set.ts").open("w") as file:
-        file.write(f"@univariate {channels == 1}\n@classLabel true 1\n@data\n")
-        for case in noise(cases, channels, length):
-            file.write(":".join(",".join(map(str, channel)) for channel in case.tolist()) + ":1\n")
-    return folder / "set.ts"
-
-
-def tasks(data: Path) -> Iterator[Task]:
-    """Each task's name, its file or what writes it, our reader, the other reader and its library."""
-    for name, other in [
-        ("ucr/GunPoint/GunPoint_TRAIN.ts", aeon.load_from_ts_file),
-        ("formats/GunPoint_TRAIN.tsv", aeon.load_from_tsv_file),
-        ("formats/BasicMotions_TRAIN.arff", aeon.load_from_arff_file),
-        ("formats/m1_yearly_dataset.tsf", aeon.load_from_tsf_file),
+def histories(path: Path) -> Iterator[Task]:
+    """Each task's name, its file, our reader, and pandas told everything about the file."""
+    frame = pd.DataFrame(
+        noise(ROWS, 3), pd.date_range("2020", periods=ROWS, freq="min", name="time"), [*"abc"]
+    )
+    pandas = partial(pd.read_csv, index_col=0, parse_dates=True)
+    for name, table, spelling in [
+        ("History, 1,000 rows", frame[:1000], {}),
+        ("History", frame, {}),
+        ("History, with empty cells and absent rows", frame.mask(frame > 2).query("c > -2.5"), {}),
+        ("History, in German", frame, {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M"}),
     ]:
-        yield Path(name).name, data / name, read_cases, other, "aeon"
-    for cases, channels, length in [(50_000, 1, 100), (100, 1, 20_000), (40, 1_000, 144)]:
-        write = partial(write_ts, cases=cases, channels=channels, length=length)
-        yield f".ts {cases} x {channels} x {length}", write, read_cases, aeon.load_from_ts_file, "aeon"
-    for cases, length in [(50_000, 100), (100, 20_000)]:
-        write = partial(write_tsv, cases=cases, length=length)
-        yield f".tsv {cases} x {length}", write, read_cases, aeon.load_from_tsv_file, "aeon"
-    for rows in (1_000, 100_000, 1_000_000):
-        yield f"long {rows}", partial(write_long, rows=rows), read_cases, pandas_long, "pandas"
-    yield "ETTh1.csv", data / "forecast/ETTh1/ETTh1.csv", read_history, pandas_history, "pandas"
-    for rows in (300, 100_000, 1_000_000):
-        yield f"history {rows}", partial(write_history, rows=rows), read_history, pandas_history, "pandas"
-    write = partial(write_history, rows=1_000_000, empty=True)
-    yield "history 1000000, empty cells", write, read_history, pandas_history, "pandas"
-    german: dict[str, Any] = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M"}
-    write = partial(write_history, rows=1_000_000, **german)
-    yield "history 1000000, German", write, read_history, partial(pandas_history, **german), "pandas"
+        table.to_csv(path, **spelling)
+        yield name, path, read_history, partial(pandas, **{"date_format": "ISO8601"} | spelling)
+    frame.set_axis(pd.Index(np.arange(ROWS) / 100, name="time")).to_csv(path)
+    yield "History, in seconds", path, read_history, partial(pd.read_csv, index_col=0)
 
 
-def cpu_seconds(read: Reader, path: Path) -> float:
-    """The fastest of as many runs as fit in a second, and of two at least."""
-    runs: list[float] = []
-    while len(runs) < 2 or (sum(runs) < 1 and len(runs) < 20):
-        start = time.process_time()
-        read(path)
-        runs.append(time.process_time() - start)
-    return min(runs)
+def cases(path: Path) -> Iterator[Task]:
+    ids, steps = np.divmod(np.arange(ROWS), 100)
+    long = pd.DataFrame(noise(ROWS, 3), columns=["ax", "ay", "az"])
+    long = long.assign(id=ids, time=steps, label=np.array(["Walk", "Run"])[ids % 2])
+    for name, table in [("Long table", long), ("Long table, shuffled", long.sample(frac=1, random_state=0))]:
+        table.to_csv(path, index=False)
+        yield name, path, read_cases, pd.read_csv
+    long.assign(id=ids // 1000, time=np.arange(ROWS) / 50, label=ids // 50 % 4).to_csv(path, index=False)
+    yield "Recordings, cut into windows", path, partial(read_cases, window=128, stride=64), pd.read_csv
+    pd.DataFrame(noise(50_000, 100)).add_prefix("t").assign(label=ids[::20] % 2).to_csv(path, index=False)
+    yield "Wide table, 50,000 x 100", path, read_cases, pd.read_csv
 
 
-def peak_megabytes(read: Reader, path: Path) -> float:
-    tracemalloc.start()
-    read(path)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak / 1e6
+def archives(folder: Path) -> Iterator[Task]:
+    for name, other in [
+        ("GunPoint/GunPoint_TRAIN.ts", aeon.load_from_ts_file),
+        ("GunPoint/GunPoint_TRAIN.tsv", aeon.load_from_tsv_file),
+        ("BasicMotions/BasicMotions_TRAIN.arff", aeon.load_from_arff_file),
+        ("m1_yearly_dataset/m1_yearly_dataset.tsf", aeon.load_from_tsf_file),
+    ]:
+        yield Path(name).name, bundled_folder() / name, read_cases, other
+    lines = [",".join(map(str, case)) + ":1" for case in noise(20_000, 100).tolist()]
+    (folder / "set.ts").write_text("\n".join(["@univariate true", "@classLabel true 1", "@data", *lines]))
+    yield ".ts, 20,000 x 100", folder / "set.ts", read_cases, aeon.load_from_ts_file
+    np.savetxt(folder / "set.tsv", np.column_stack([np.arange(100) % 2, noise(100, 20_000)]), "%g", "\t")
+    yield ".tsv, 100 x 20,000", folder / "set.tsv", read_cases, aeon.load_from_tsv_file
 
 
-def cold_start(code: str) -> float:
-    code += "; import time; print(time.process_time())"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(2))
+def table(other: str) -> pd.DataFrame:
+    rows = stored("readers").query("other == @other")
+    times = {"Ours (ms)": 1000 * rows["seconds"], f"{other} (ms)": 1000 * rows["other_seconds"]}
+    shown = {name: column.map("{:,.0f}".format) for name, column in times.items()}
+    ratio = (rows["seconds"] / rows["other_seconds"]).map("{:.2f}".format)
+    return pd.DataFrame({"File": rows["task"], "MB": rows["file_mb"].round(1), **shown, "Ratio": ratio})
 
 
-def main(shared: Path) -> None:
-    results = Results(RESULTS / "readers.csv")
-    for task, file, ours, theirs, library in tasks(shared / "data"):
-        if results.has(task=task):
-            continue
-        with tempfile.TemporaryDirectory() as folder:
-            path = file if isinstance(file, Path) else file(Path(folder))
-            results.add(
-                task=task,
-                file_mb=path.stat().st_size / 1e6,
-                seconds=cpu_seconds(ours, path),
-                other=library,
-                other_seconds=cpu_seconds(theirs, path),
-                peak_mb=peak_megabytes(ours, path),
-            )
-    if not results.has(task="import and load GunPoint"):
-        ours_s = cold_start("from tsllm_nb import load_dataset; load_dataset('GunPoint')")
-        aeon_s = cold_start("from aeon.datasets import load_classification; load_classification('GunPoint')")
-        results.add(task="import and load GunPoint", seconds=ours_s, other="aeon", other_seconds=aeon_s)
-    print(results.table.eval("speed_up = other_seconds / seconds").round(4).to_string(index=False))
+def main() -> None:
+    results = Results("readers", ["task"], arguments(__doc__).parse_args())
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "table.csv"
+        for library, tasks in [
+            ("pandas", histories(path)),
+            ("pandas", cases(path)),
+            ("aeon", archives(path.parent)),
+        ]:
+            for task, file, ours, theirs in (task for task in tasks if not results.has(task=task[0])):
+                size = file.stat().st_size / 1e6
+                jobs = {"seconds": partial(ours, file), "other_seconds": partial(theirs, file)}
+                seconds = fastest(jobs, 2 if size > 1 else 20, time.process_time)
+                results.add(task=task, file_mb=size, other=library, **seconds)
+    print(results.table.eval("ratio = seconds / other_seconds").round(4).to_string(index=False))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

@@ -76,3 +76,15 @@ def test_wrong_names():
         load_dataset("gunpiont")
     with pytest.raises(ValueError, match="'train', 'test' or None"):
         load_dataset("GunPoint", "validation")
+
+
+def test_a_download_with_channels_of_unequal_length_is_read(served):
+    text = "@univariate false\n@equalLength false\n@classLabel true a\n@data\n1,2,3:4,5:a\n"
+    served.update({"Coffee_TRAIN.ts": text, "Coffee_TEST.ts": text})
+    assert load_dataset("Coffee", "train")[0].shape == (1, 2, 3)
+
+
+def test_a_faulty_download_is_not_blamed_on_the_network(served):
+    served.update({"Coffee_TRAIN.ts": LABELLED, "Coffee_TEST.ts": LABELLED.replace("3,4", "3,x")})
+    with pytest.raises(ValueError, match=r"was downloaded, but cannot be read.*line 5"):
+        load_dataset("Coffee")

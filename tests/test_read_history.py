@@ -88,6 +88,8 @@ def test_date_spellings(spelling):
         (["2023 Nov", "2023 Dec", "2024 Jan"], "2023-11-01", 3),
         (["1970 Q4", "1971 Q1", "1971 Q2"], "1970-10-01", 3),
         (["2024-01-01 00:00:00 UTC", "2024-01-01 01:00:00 UTC"], "2024-01-01 00:00Z", 2),
+        (["2024-01-01 00:00 GMT", "2024-01-01 01:00 GMT"], "2024-01-01 00:00Z", 2),
+        (["2024-01-01 0900", "2024-01-01 1000"], "2024-01-01 09:00", 2),
         (["2023Q3", "2023Q4", "2024Q1"], "2023-07-01", 3),
         (["13/03/2024 23:00", "14/03/2024", "14/03/2024 01:00"], "2024-03-13 23:00", 3),
     ],
@@ -175,7 +177,7 @@ def test_rows_count_as_time_where_there_is_none():
         (CLEAN.replace("\n", ",ok\n"), r"column 'ok'.*drop=\['ok'\]"),
         (CLEAN.replace("0.25", "#DIV/0!").replace("\n", "\n\n"), r"line 5, column 'temp'.*na_values"),
         (CLEAN.replace("-1.5", "off"), r"line 2, column 'temp'"),
-        (CLEAN.replace("0.25", "inf"), r"line 3, column 'temp' is infinite"),
+        (CLEAN.replace("0.25", "inf"), r"line 3, column 'temp': 'inf' is infinite"),
         (CLEAN.replace("0.25,", ""), "Line 3 .* fewer cells"),
         (CLEAN.replace("0.25", "0,25"), "Line 3 .* more cells"),
         (CLEAN.replace("0.25", '"0.25'), "unclosed quote"),
@@ -262,10 +264,10 @@ def test_encodings_and_compression(tmp_path):
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="1,000,000 columns"):
         read("1," * 1_000_001 + "1")
-    monkeypatch.setattr(tables, "MOST_VALUES", 10)
+    monkeypatch.setitem(tables.LIMITS, "values", 10)
     with pytest.raises(ValueError, match="the limit is 10"):
         read(CLEAN)
-    monkeypatch.setattr(tables, "MOST_BYTES", 1000)
+    monkeypatch.setitem(tables.LIMITS, "bytes", 1000)
     for name, content in [("big.csv", b"1\n" * 1000), ("big.csv.gz", gzip.compress(b"1\n" * 1000))]:
         (tmp_path / name).write_bytes(content)
         with pytest.raises(ValueError, match="over the limit"):

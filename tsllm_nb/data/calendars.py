@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['TimeStep', 'MINUTE', 'HOUR', 'DAY', 'WEEK', 'YEAR', 'MOST_STEPS_PER_ROW', 'Calendar', 'as_calendar', 'future_index',
-           'find_calendar', 'whole_steps', 'refuse_absent_zeros', 'lay_on_grid', 'clock_rows', 'check_table']
+           'find_calendar', 'whole_steps', 'steps_within', 'refuse_absent_zeros', 'lay_on_grid', 'clock_rows',
+           'check_table']
 
 # %% ../../nbs/5_reference/data/calendars.ipynb #3d18b184
 from collections.abc import Iterator
@@ -182,7 +183,11 @@ def _guesses(index: pd.DatetimeIndex) -> Iterator[Calendar]:
     for step in dict.fromkeys([distances.mode()[0], distances.quantile(0.1, interpolation="lower")]):
         if step > 0.8 * DAY:
             yield from _by_days(wall, round(step / DAY))
-        elif wall[-1] - wall[0] > 2 * DAY and step >= MINUTE / 60 and (distances != step).any():
+        elif (
+            wall[-1] - wall[0] > 2 * DAY
+            and step >= MINUTE / 60
+            and (distances[distances > HOUR] != step).any()
+        ):
             yield from _opening_hours(wall, step)
         yield Calendar(f"{step // HOUR}h" if step % DAY == 0 * DAY else to_offset(step).freqstr)
 
@@ -197,10 +202,11 @@ def _place(
     grid = _grid(calendar, index[0], index[-1] + slack)
     if grid.equals(index):
         return grid, np.arange(len(grid)), 1.0
-    rows = grid.get_indexer(index, method="nearest")
-    if not len(grid) or not np.diff(rows).all() or (off := abs(grid[rows] - index)).max() > slack:
+    ticks, reach = grid.asi8, slack / pd.Timedelta(1, index.unit)
+    rows = (ticks[1:] - np.diff(ticks) // 2).searchsorted(index.asi8, side="right")
+    if not len(grid) or not np.diff(rows).all() or (off := abs(ticks[rows] - index.asi8)).max() > reach:
         return None
-    return grid[rows[0] : rows[-1] + 1], rows - rows[0], float((off == 0 * DAY).mean())
+    return grid[rows[0] : rows[-1] + 1], rows - rows[0], float((off == 0).mean())
 
 
 def _closures_are_real(index: pd.DatetimeIndex, calendar: Calendar, rows: int) -> bool:
@@ -226,9 +232,11 @@ def find_calendar(index: pd.DatetimeIndex) -> tuple[Calendar, pd.DatetimeIndex, 
                 break
     return best
 
-# %% ../../nbs/5_reference/data/calendars.ipynb #f332d15b
+# %% ../../nbs/5_reference/data/calendars.ipynb #76bf0f64
 def whole_steps(distances: NDArray[Any]) -> tuple[NDArray[np.int64], float, NDArray[np.bool_]]:
     """How many steps each distance spans, the step, and which distances are over a third of a step off."""
+    if np.ptp(distances) < distances[0] / 10:
+        return np.ones(len(distances), np.int64), float(distances.mean()), np.zeros(len(distances), bool)
     for share in (0.1, 0.5):  # the shortest common distance if all are multiples of it, or else the median
         usual = np.quantile(distances, share, method="lower")
         step = float(distances[(distances > usual / 2) & (distances <= 1.5 * usual)].mean())
@@ -242,6 +250,18 @@ def whole_steps(distances: NDArray[Any]) -> tuple[NDArray[np.int64], float, NDAr
     return whole.astype(np.int64), step, off > 0.34
 
 
+def steps_within(times: pd.Index, follows: NDArray[np.bool_]) -> tuple[NDArray[Any], Any, NDArray[np.bool_]]:
+    """As `whole_steps`, for many series end to end. `follows` marks the distances that lie within one."""
+    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
+    moves, usual, uneven = whole_steps(np.diff(times if is_numeric_dtype(times) else times.asi8)[follows])
+    step = usual if is_numeric_dtype(times) else pd.Timedelta(round(usual), times.unit)
+    if times.dtype.kind == "M" and step >= MINUTE and moves.max() > 1:  # closed times are not gaps
+        codes, distinct = pd.factorize(times, sort=True)
+        if (found := find_calendar(distinct)) and (found[0].anchor or found[0].slots):
+            moves, _, uneven = whole_steps(np.diff(found[2][codes])[follows])
+    return moves, step, uneven
+
+# %% ../../nbs/5_reference/data/calendars.ipynb #f332d15b
 def _snap(index: pd.Index) -> tuple[Calendar, pd.Index, NDArray[Any]]:
     """As `find_calendar`, for an even grid to which the times are moved."""
     index = index.as_unit("us") if getattr(index, "unit", None) in ("s", "ms") else index

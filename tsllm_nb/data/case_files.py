@@ -5,392 +5,233 @@
 # %% auto #0
 __all__ = ['read_archive', 'read_cases', 'NamedCases', 'read_named_cases', 'case_roles']
 
-# %% ../../nbs/5_reference/data/case_files.ipynb #07bda7c6
+# %% ../../nbs/5_reference/data/case_files.ipynb #cc1d4662
 import re
 import unicodedata
 from collections.abc import Hashable
 from dataclasses import replace
-from itertools import combinations
+from itertools import permutations
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-from .calendars import MINUTE, MOST_STEPS_PER_ROW, find_calendar, whole_steps
-from tsllm_nb.data.columns import (
-    ID_NAMES,
-    Choices,
-    Roles,
-    as_ticks,
-    ask,
-    find_one,
-    in_order,
-    is_named_as_id,
-    merged,
-    numbers_rows,
-    open_table,
-    read_ids,
-    read_times,
-    refuse_choices,
-    refuse_repeats,
-    refuse_short_rows,
-    screen,
-    split_arguments,
-)
-from .datasets import ARCHIVE_FORMATS, Archive, Series, read_arff, read_ts, read_tsf
+from . import columns, datasets, tables
+from .calendars import MOST_STEPS_PER_ROW, steps_within
+from .columns import ID_LIKE, Roles, ask, called
+from .datasets import Series
 from .named import Known, named
-from tsllm_nb.data.tables import (
-    DATE,
-    Floats,
-    Names,
-    Spelling,
-    Table,
-    check_size,
-    file_format,
-    file_name,
-    plain,
-    read_labels,
-    read_numbers,
-    without_blank_rows,
-)
+from .tables import DATE, Array, Options, Table, as_list, file_format, plain
 
-# %% ../../nbs/5_reference/data/case_files.ipynb #07991568
+# %% ../../nbs/5_reference/data/case_files.ipynb #22288e63
 class _Read(NamedTuple):
     X: Series
-    y: NDArray[Any] | None
+    y: Array | None
     known: Known
     roles: Roles
 
 
-def _count_steps(times: pd.Index, follows: NDArray[np.bool_]) -> tuple[NDArray[Any], Any, NDArray[np.bool_]]:
-    """For each row that follows another: the steps between them, and if they are uneven. Also the step."""
-    times = times.to_timestamp() if isinstance(times, pd.PeriodIndex) else times
-    distances = np.diff(as_ticks(times))[follows]
-    moves, step, uneven = whole_steps(distances)
-    step = step if times.dtype.kind in "iuf" else pd.Timedelta(round(step), times.unit)
-    if times.dtype.kind == "M" and step >= MINUTE and moves.max() > 1:
-        codes, distinct = pd.factorize(times, sort=True)
-        if (found := find_calendar(distinct)) and (found[0].anchor or found[0].slots):
-            moves, _, uneven = whole_steps(np.diff(found[2][codes])[follows])
-    return moves, step, uneven
+def _read_classes(table: Table, label: Hashable, filled: bool) -> tuple[Array, Array]:
+    (codes, labels), seen = tables.read_labels(table, label, filled), dict[str, str]()
+    is_text = table.from_file and labels.dtype == object and label not in as_list(table.options.keep)
+    for one in (one for one in (labels if is_text else ()) if len(one) > 1):
+        if (other := seen.setdefault(plain(unicodedata.normalize("NFKC", one)).rstrip("."), one)) != one:
+            why = f"Column {label!r} of {table.name} has the labels {other!r} and {one!r}. Spell them alike"
+            raise ValueError(f"{why} or, if they are two classes, pass keep=[{label!r}].")
+    return codes, labels
 
 
-def _lay_out(values: Floats, moves: NDArray[Any], starts: NDArray[Any]) -> Series:
-    """Series that begin at `starts`, from rows of which each lies `moves` steps after the one before."""
-    rows = moves.cumsum() - 1
+def _label_of_each(table: Table, codes: Array, labels: Array, series: Array, ids: list[Any]) -> Any:
+    """Each row's label: that of its id, which at least one of the id's rows must give."""
+    given, chosen = codes >= 0, np.full(len(ids), -1)
+    chosen[series[given]] = codes[given]
+    for row in np.flatnonzero(given & (codes != chosen[series]))[:1]:
+        one, other = labels[[codes[row], chosen[series[row]]]].tolist()
+        window = np.clip(len(codes) // (2 + 2 * np.count_nonzero(np.diff(codes))), 1, 128)
+        why = f"The id {ids[series[row]]!r} has two labels, {one!r} and {other!r} ({table.place(row)})."
+        raise ValueError(f"{why} Give each id one, or cut recordings into cases, as with window={window}.")
+    if chosen.min() < 0:
+        raise ValueError(f"The id {ids[chosen.argmin()]!r} has no label. Give it one, or pass label=False.")
+    return chosen[series]
+
+
+def _lay_out(values: Array, rows: Array, starts: Array) -> Series:
+    """Values placed in the given rows, and cut into series at `starts`."""
     if rows[-1] >= len(rows):
-        check_size((rows[-1] + 1) * values.shape[1], "With its gaps, the table")
+        tables.check_size((rows[-1] + 1) * values.shape[1], "With its gaps, the table")
         values, observed = np.full((rows[-1] + 1, values.shape[1]), np.nan), values
         values[rows] = observed
     if np.ptp(np.diff(rows[starts], append=len(values))) == 0:
         return np.ascontiguousarray(values.reshape(len(starts), -1, values.shape[1]).transpose(0, 2, 1))
     return [case.T for case in np.split(values, rows[starts[1:]])]
 
-
-def _class_labels(
-    table: Table, label: Hashable, kept: list[Hashable], filled: bool
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    codes, labels = read_labels(table, label, filled)
-    spellings: dict[str, str] = {}
-    for one in labels if table.from_file and label not in kept and labels.dtype == object else ():
-        if (
-            len(one) > 1
-            and (other := spellings.setdefault(plain(unicodedata.normalize("NFKC", one)).rstrip("."), one))
-            != one
-        ):
-            raise ValueError(
-                f"Column {label!r} of {table.name} has the labels {other!r} and {one!r}. Spell them alike "
-                f"or, if they are two classes, pass keep=[{label!r}]."
-            )
-    return codes, labels
-
-
-def _label_of_each(table: Table, label: Hashable, codes: Any, labels: Any, series: Any, ids: Any) -> Any:
-    """Each row's label: that of its id, which at least one of the id's rows must give."""
-    given, chosen = codes >= 0, np.full(len(ids), -1)
-    chosen[series[given]] = codes[given]
-    if (clash := given & (codes != chosen[series])).any():
-        row = clash.argmax()
-        one, other = labels[[codes[row], chosen[series[row]]]].tolist()
-        window = min(128, max(1, len(codes) // (2 * (1 + np.count_nonzero(np.diff(codes))))))
-        raise ValueError(
-            f"The id {ids.tolist()[series[row]]!r} has two labels, {one!r} and {other!r} "
-            f"({table.place(row, label)}). Give each id one, or cut recordings up, as with window={window}."
-        )
-    if chosen.min() < 0:
-        raise ValueError(
-            f"The id {ids.tolist()[chosen.argmin()]!r} has no label. Give it one, or pass label=False."
-        )
-    return chosen[series]
-
-# %% ../../nbs/5_reference/data/case_files.ipynb #849bf45e
-def _read_long(
-    table: Table, roles: Roles, kept: list[Hashable], choices: Choices, sort: bool = True
-) -> _Read:
-    refuse_short_rows(table)
-    if choices.label is None and roles.label is None and table.holds_text(last := roles.values[-1]):
-        raise ValueError(
-            f"Column {last!r} of {table.name} holds text. Pass label={last!r}, or drop=[{last!r}]."
-        )
-    series, ids = read_ids(table, roles.id, sort)
-    times = read_times(table, roles.time, series) if roles.time else pd.RangeIndex(len(series))
-    codes, labels = np.zeros_like(series), None
+# %% ../../nbs/5_reference/data/case_files.ipynb #3dbfe805
+def _read_long(table: Table, roles: Roles, sort: bool = True) -> _Read:
+    window, gaps = table.options.window, table.options.gaps
+    if table.options.label is None and roles.label is None and table.holds_text(last := roles.values[-1]):
+        raise ValueError(f"Column {last!r} holds text. Pass label={last!r}, or drop=[{last!r}].")
+    series, ids = columns.read_ids(table, roles.id, sort)
+    times = columns.read_times(table, roles.time, series) if roles.time else pd.RangeIndex(len(series))
+    runs, codes, labels = series, np.zeros_like(series), None
     if roles.label is not None:
-        codes, labels = _class_labels(table, roles.label, kept, filled=False)
-        codes = codes if choices.window else _label_of_each(table, roles.label, codes, labels, series, ids)
-    runs, order = series, in_order(series, as_ticks(times))
-    if choices.window and np.count_nonzero(np.diff(codes[order])) > max(
-        len(ids), len(order) / 4
-    ) > np.count_nonzero(np.diff(codes)):
-        runs = np.append(
-            0, (np.diff(series) != 0) | (np.diff(codes) != 0)
-        ).cumsum()  # the clock restarts with each label
-        order = in_order(runs, as_ticks(times))
-    is_new = np.append(True, (np.diff(runs[order]) != 0) | (np.diff(as_ticks(times)[order]) != 0))
-    if not is_new.all() and not choices.repeats:
-        refuse_repeats(table, roles, runs, times)
-    values = read_numbers(table, roles.values).T.take(order, axis=1).T
-    if not is_new.all():
-        values, order = merged(values, is_new.cumsum(), str(choices.repeats)), order[is_new]
-    series, codes, times, moves, step = (
-        series[order],
-        codes[order],
-        times[order],
-        np.ones(len(order), int),
-        None,
-    )
-    follows = np.append(False, (np.diff(runs[order]) == 0) & (np.diff(codes) == 0))
-    is_value = screen(table, roles.values, values, (~follows).cumsum(), times if roles.time else None, kept)
+        codes, labels = _read_classes(table, roles.label, filled=False)
+        codes = codes if window else _label_of_each(table, codes, labels, series, ids.tolist())
+    if window:
+        runs = _stretches(series, codes, columns.as_ticks(times))
+    values, order, roles = columns.ordered_values(table, roles, runs, times)
+    follows, moves, step = np.append(False, np.diff(runs[order]) == 0), np.ones(len(order), int), None
     if roles.time and follows.any():
-        moves[follows], step, uneven = _count_steps(times, follows[1:])
-        odd = np.flatnonzero(follows)[uneven.argmax()]
-        if choices.window:  # a break of over a tenth of a window ends a stretch
-            follows &= moves - 1 <= max(1, choices.window // 10)
-        moves[~follows | (not choices.gaps)] = 1
-        if choices.gaps and (uneven.mean() > 0.1 or moves.sum() > MOST_STEPS_PER_ROW * len(moves)):
-            row, fault = (
-                (odd, "are unevenly spaced")
-                if uneven.mean() > 0.1
-                else (moves.argmax(), "have skipped many steps")
-            )
-            raise ValueError(
-                f"The times {fault}, as at time {times[row]} of id {ids.tolist()[series[row]]!r} "
-                f"({table.place(order[row])}). Pass gaps=False to take each case's rows one after another."
-            )
-    starts, channels = (
-        np.flatnonzero(~follows),
-        [name for name, used in zip(roles.values, is_value, strict=True) if used],
-    )
-    X = _lay_out(values if all(is_value) else values[:, is_value], moves, starts)
-    owners = ids[series[starts]]
-    if codes.min() < 0:  # unlabelled stretches of a recording
-        labelled = codes[starts] >= 0
-        X, starts, owners = (
-            [case for case, used in zip(X, labelled, strict=True) if used],
-            starts[labelled],
-            owners[labelled],
-        )
-    names = np.fromiter(channels, object) if table.has_header else None
-    known = Known((), owners, names, None, step if choices.gaps else None)
-    return _Read(
-        X,
-        None if labels is None else labels[codes[starts]],
-        known,
-        roles._replace(values=channels).within(table),
-    )
+        uneven = np.zeros_like(follows)
+        moves[follows], step, uneven[follows] = steps_within(times[order], follows[1:])
+        follows &= moves - 1 <= max(1, window // 10) if window else True
+        moves[~follows | (not gaps)] = 1
+        is_uneven = uneven.sum() > follows.sum() / 10
+        if gaps and (is_uneven or moves.sum() > MOST_STEPS_PER_ROW * len(moves)):
+            row = order[(uneven if is_uneven else moves).argmax()]
+            why = f"The times {'are unevenly spaced' if is_uneven else 'have skipped many steps'}, as at time"
+            where = f"{times[row]} of id {ids.tolist()[series[row]]!r} ({table.place(row)})"
+            raise ValueError(f"{why} {where}. Pass gaps=False to take each case's rows one after another.")
+    X, first = _lay_out(values, moves.cumsum() - 1, np.flatnonzero(~follows)), order[~follows]
+    if (unlabelled := codes[first] < 0).any():
+        X, first = [X[i] for i in np.flatnonzero(~unlabelled)], first[~unlabelled]
+    names = np.fromiter(roles.values, object) if table.has_header else None
+    known = Known(ids=ids[series[first]], channels=names, step=step if gaps else None)
+    return _Read(X, None if labels is None else labels[codes[first]], known, roles)
+
+
+def _stretches(series: Array, codes: Array, ticks: Array) -> Array:
+    """Number the runs of one id and one label: in time or, if each label restarts the clock, in the table."""
+    order, runs = columns.in_order(series, ticks), np.empty_like(series)
+    if np.count_nonzero(np.diff(codes[order])) > max(len(order) / 4, 2 * np.count_nonzero(np.diff(codes))):
+        order = series.argsort(kind="stable")
+    runs[order] = np.append(0, (np.diff(series[order]) != 0) | (np.diff(codes[order]) != 0)).cumsum()
+    return runs
 
 
 def _windows(read: _Read, window: int, stride: int) -> _Read:
-    counts = np.array([max(0, (case.shape[1] - window) // stride + 1) for case in read.X], int)
-    if not counts.any():
-        longest = max((case.shape[1] for case in read.X), default=0)
-        raise ValueError(
-            f"No stretch of one label without a break has over {longest} steps. Pass window={longest}."
-        )
-    check_size(counts.sum() * len(read.X[0]) * window, f"With stride={stride}, X")
-    parts = [
-        sliding_window_view(case, window, axis=1)[:, ::stride].swapaxes(0, 1)
-        for case in read.X
-        if case.shape[1] >= window
-    ]
-    X, owners = np.ascontiguousarray(np.concatenate(parts)), np.arange(len(counts)).repeat(counts)
-    ids, lengths = np.asarray(read.known.ids), pd.Series([case.shape[1] for case in read.X])
-    before = (lengths.groupby(ids).cumsum() - lengths).to_numpy() - stride * (counts.cumsum() - counts)
-    starts = before[owners] + stride * np.arange(len(X))
-    if not (filled := ~np.isnan(X).all(axis=(1, 2))).all():
-        X, owners, starts = X[filled], owners[filled], starts[filled]
-    known = read.known._replace(ids=ids[owners], columns=None, starts=starts)
+    lengths, ids = np.array([case.shape[1] for case in read.X], int), np.asarray(read.known.ids)
+    if not (counts := ((lengths - window) // stride + 1).clip(min=0)).any():
+        longest = lengths.max(initial=0)
+        raise ValueError(f"No unbroken stretch of one label has over {longest} steps. Pass window={longest}.")
+    tables.check_size(counts.sum() * len(read.X[0]) * window, f"With stride={stride}, X")
+    owners = np.arange(len(counts)).repeat(counts)
+    offsets = stride * (np.arange(len(owners)) - (counts.cumsum() - counts)[owners])
+    views = np.lib.stride_tricks.sliding_window_view(np.concatenate(read.X, axis=1), window, axis=1)
+    starts = (pd.Series(lengths).groupby(ids).cumsum().to_numpy() - lengths)[owners] + offsets
+    X = np.ascontiguousarray(views.swapaxes(0, 1)[(lengths.cumsum() - lengths)[owners] + offsets])
+    filled = ~np.isnan(X).all(axis=(1, 2))
+    X, owners = X if filled.all() else X[filled], owners[filled]
+    known = read.known._replace(ids=ids[owners], columns=None, starts=starts[filled])
     return _Read(X, None if read.y is None else read.y[owners], known, read.roles)
 
-# %% ../../nbs/5_reference/data/case_files.ipynb #494224fe
-_STEP_WORDS = re.compile(r"(t|time|step|timestep|d|day|week|month|hour|year)[ _.]?")
-_CALENDAR_WORD = re.compile(
-    r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|(jan|febr?)(uary)?|mar(ch)?|apr(il)?"
-    r"|may|june?|july?|aug(ust)?|(sept?|nov|dec)(ember)?|oct(ober)?"
-)
+# %% ../../nbs/5_reference/data/case_files.ipynb #ef13804f
+_TIME_WORD = re.compile(r"(t|time|step|timestep|d|day|week|month|hour|year|date|calendar)[ _.]?")
+_WEEKDAY = "(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?"
+_MONTH = "(jan|febr?)(uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|(sept?|nov|dec)(ember)?|oct(ober)?"
 
 
-def _step_names(columns: list[Hashable]) -> tuple[str | None, list[Hashable], list[Hashable]]:
-    """What the steps' names begin with (None if they are not steps), the steps, and the other columns."""
-    middle = plain(columns[len(columns) // 2])
-    prefix = re.split(r"-?\d", middle)[0]
-    pattern = re.compile(re.escape(prefix) + r"-?\d+(?:\.\d+)?")
-    if DATE.fullmatch(middle) or _CALENDAR_WORD.fullmatch(middle):
-        prefix, pattern = ("date", DATE) if DATE.fullmatch(middle) else ("weekday", _CALENDAR_WORD)
-    odd = [name for name in columns if not pattern.fullmatch(plain(name))]
-    if len(columns) < 4 * len(odd) or len(columns) < 2 or list(map(plain, odd)) == [prefix]:
-        return None, columns, []
-    return prefix, [name for name in columns if name not in odd], odd
+def _step_names(names: list[Hashable]) -> tuple[str | None, list[Hashable]]:
+    """What the steps' names begin with, or None if they are not named as steps; and the other columns."""
+    prefix = re.split(r"-?\d", middle := plain(names[len(names) // 2]))[0]
+    numbered = re.escape(prefix) + r"-?\d+(?:\.\d+)?"
+    for kind, pattern in ((prefix, numbered), ("date", DATE.pattern), ("calendar", f"{_WEEKDAY}|{_MONTH}")):
+        steps = set(called(f"(?i){pattern}", names)) if re.fullmatch(f"(?i){pattern}", middle) else set()
+        odd = [name for name in names if name not in steps]
+        if len(names) >= max(2, 4 * len(odd)) and list(map(plain, odd)) != [prefix]:
+            return kind, odd
+    return None, []
 
 
-def _in_step_order(table: Table, prefix: str, steps: list[Hashable]) -> list[Hashable]:
-    if prefix == "date":
-        names = Table(pd.DataFrame({"names": steps}), f"the header of {table.name}", table.spelling)
-        return [steps[i] for i in read_times(names, ["names"]).argsort()]
-    if prefix == "weekday":
-        return steps
-    numbers = np.array([plain(name).removeprefix(prefix) for name in steps], float)
-    is_time = _STEP_WORDS.fullmatch(prefix) or (not prefix and 1700 < numbers.min() <= numbers.max() < 2200)
-    if "lag" in prefix or (not is_time and (np.diff(numbers) < 0).all()):
-        raise ValueError(
-            f"The columns of {table.name} count down or are lags, so time may run either way. Give its "
-            + (
-                f"order: columns={steps} or columns={steps[::-1]}."
-                if len(steps) < 13
-                else "order with columns=."
-            )
-        )
+def _in_step_order(table: Table, kind: str, steps: list[Hashable]) -> list[Hashable]:
+    if kind == "date":
+        header = Table(pd.DataFrame({"names": steps}), f"the header of {table.name}", table.options)
+        return [steps[i] for i in columns.read_times(header, ["names"]).argsort()]
+    numbers = np.array([plain(name).removeprefix(kind) for name in steps], float)
+    is_time = _TIME_WORD.fullmatch(kind) or (not kind and 1700 < numbers.min() <= numbers.max() < 2200)
+    if "lag" in kind or (not is_time and (np.diff(numbers) < 0).all()):
+        orders = f"columns={steps} or columns={steps[::-1]}" if len(steps) < 13 else "columns="
+        why = f"The columns of {table.name} count down or are lags, so time may run either way."
+        raise ValueError(f"{why} List them in time order: {orders}.")
     return [steps[i] for i in numbers.argsort(kind="stable")]
 
 
-def _refuse_long(table: Table, names: list[Hashable], kept: list[Hashable]) -> None:
-    """Refuse a table that looks long: one column comes in runs, or two span a grid as ids and times do."""
-    codes = {
-        name: pd.factorize(table.frame[name])[0] for name in names[:6] + names[6:][-3:] if name not in kept
-    }
-    rows, kinds = len(table.frame), {name: column.max() + 1 for name, column in codes.items()}
-    keys = [name for name in codes if 1 < kinds[name] <= rows / 2]
-    found: list[Any] = [
-        (name,)
-        for name in keys
-        if rows >= 3 * kinds[name] == 3 * (1 + np.count_nonzero(np.diff(codes[name])))
-    ]
-    for one, other in combinations(keys, 2):
-        pairs = codes[one] * kinds[other] + codes[other]
-        if kinds[one] * kinds[other] <= 2 * rows and pd.Index(pairs).is_unique and (found or rows >= 12):
-            found = [(other, one) if (other,) in found or is_named_as_id(other) else (one, other)]
-            break
-    if found and rows >= 6:
-        advice = ", ".join(f"{role}={name!r}" for role, name in zip(("id", "time"), found[0], strict=False))
-        ask(table, found[0][0], "repeats as an id does", f"If each row is a time step, pass {advice}. ")
-    if (
-        rows > 100
-        and {"x", "y", "z"} <= {plain(name)[-1:] for name in set(table.frame) - set(kept) if len(plain(name))}
-        and len(names) < 13
-    ):
-        raise ValueError(
-            f"{table.name} has the axes x, y and z, as a recording does. Cut it up, as with window=50. "
-            f"If each row is a whole series, pass columns={names}."
-        )
+def _refuse_long(table: Table, names: list[Hashable]) -> None:
+    """Refuse a table that looks long: two columns span a grid as ids and times do, or one comes in runs."""
+    free = [name for name in names[:6] + names[6:][-3:] if name not in as_list(table.options.keep)]
+    rows, codes = len(table.frame), {name: pd.factorize(table.frame[name])[0] for name in free}
+    kinds = {name: count for name in free if 1 < (count := codes[name].max() + 1) <= rows / 2}
+    runs = [name for name in kinds if rows / 3 >= kinds[name] == 1 + np.count_nonzero(np.diff(codes[name]))]
+    for id, time in permutations(sorted(kinds, key=lambda name: name not in runs + called(ID_LIKE, free)), 2):
+        is_grid = kinds[id] * kinds[time] <= 2 * rows and pd.Index(codes[id] * rows + codes[time]).is_unique
+        if is_grid and (id in runs or rows >= 12):
+            ask(table, id, "repeats as an id does", f"If each row is a time step, pass {id=}, {time=}. ")
+    for id in runs:
+        ask(table, id, "repeats as an id does", f"If each row is a time step, pass {id=}. ")
+    if rows > 100 and len(names) < 13 and all(called(f".*{axis}", free) for axis in "xyz"):
+        why = f"{table.name} has the axes x, y and z, as a recording does. Cut it up, as with window=50."
+        raise ValueError(f"{why} If each row is a whole series, pass columns={names}.")
 
-# %% ../../nbs/5_reference/data/case_files.ipynb #28de3b87
+# %% ../../nbs/5_reference/data/case_files.ipynb #85a42184
 def _wide_label(table: Table, free: list[Hashable], is_archive: bool) -> Hashable:
-    if found := find_one(table, {"y"}, free, "label") or [
-        name for name in (free[0], free[-1]) if table.holds_text(name)
-    ]:
-        return found[0]
-    if table.has_header:
-        return None
-    labels = read_labels(table, free[0], filled=False)[1]
+    found = called("y", free) or list(filter(table.holds_text, free[:1] + free[-1:]))
+    if found or table.has_header or not free:
+        return found[0] if found else None
+    labels = tables.read_labels(table, free[0], filled=False)[1]
     are_classes = labels.dtype.kind != "f" and 1 < len(labels) <= max(3, len(table.frame) // 2)
-    if is_archive or (are_classes and len(free) > 1 and (read_numbers(table, free[1:50]) % 1 > 0).any()):
+    if is_archive or (are_classes and free[1:] and (tables.read_numbers(table, free[1:50]) % 1 > 0).any()):
         return free[0]
-    raise ValueError(
-        f"{table.name} has no header, and its first column may be a time step. Pass label=0 or "
-        "label=-1 if the first or last column holds labels or targets, or label=False if none does."
-    )
+    why = f"{table.name} has no header, and its first column may be a time step. Pass label=0 or label=-1"
+    raise ValueError(f"{why} if the first or last column holds the labels, or label=False if none does.")
 
 
-def _screen_steps(
-    table: Table, names: list[Hashable], values: Floats, codes: Any, kept: list[Hashable]
-) -> None:
-    def doubt(position: int) -> str | None:
-        column, whole = values[:, position], not (values[:, position] % 1).any()
-        if (
-            len(column) >= 8
-            and whole
-            and (numbers_rows(column) or (len(column) >= 20 and (np.diff(column) > 0).all()))
-        ):
-            return "numbers the rows"
-        if codes is not None and codes.max() > 0 and len(column) >= 8:
-            pairs = pd.DataFrame({"value": column, "label": codes}).drop_duplicates()
-            if len(pairs) <= len(column) / 3 and pairs["label"].is_unique and pairs["value"].is_unique:
-                return "is a code for the label"
-        return None
-
-    edges = sorted({*range(len(names))[:3], *range(len(names))[-3:]})
-    for position in edges:
-        if (name := names[position]) not in kept:
-            why = "is named like an id or a label" if is_named_as_id(name) else doubt(position)
-            if why and (is_named_as_id(name) or not all(map(doubt, edges))):
-                ask(table, name, why, f"If it names the series, pass id={name!r}. " * ("code" not in why))
+def _screen_steps(table: Table, names: list[Hashable], values: Array, codes: Array) -> None:
+    """Question a column at either end that is an id, a counter or a code for the label."""
+    order, doubts = codes.argsort(kind="stable"), {}
+    for i in {*range(len(names))[:3], *range(len(names))[-3:]}:
+        by_class = columns.doubt(values[order, i], codes[order]) if codes.any() else None
+        doubts[names[i]] = columns.doubt(values[:, i], 0 * codes) or by_class
+    for name in (name for name in doubts if name not in as_list(table.options.keep)):
+        if called(ID_LIKE, [name]) or (doubts[name] and not all(doubts.values())):
+            as_id = f"Is it the id? Pass id={name!r}. " * table.frame[name].is_unique
+            ask(table, name, doubts[name] or "is named like an id", as_id)
 
 
-def _read_wide(table: Table, roles: Roles, kept: list[Hashable], choices: Choices, suffix: str) -> _Read:
-    is_archive, label, steps = suffix in (".tsv", ".txt") and not table.has_header, roles.label, roles.values
-    unsure = table.has_header and choices.columns is None
-    if unsure and not roles.id and _step_names(steps)[0] is None:
-        _refuse_long(
-            table, [name for name in steps if label is not None or not table.holds_text(name)] or steps, kept
-        )
-    if label is None and choices.label is None:
-        taken = {*roles.id, *roles.left_out, *kept, ""}
-        free = [name for name in table.frame.columns.tolist() if name not in taken]
-        label = _wide_label(table, free, is_archive) if free else None
-        steps = [name for name in steps if name != label]
-    if not steps:
+def _read_wide(table: Table, roles: Roles, is_archive: bool) -> _Read:
+    label, steps, kept = roles.label, roles.values, as_list(table.options.keep)
+    is_archive, is_unsure = is_archive and not table.has_header, table.options.columns is None
+    if is_unsure and table.has_header and _step_names(steps)[0] is None:
+        _refuse_long(table, [name for name in steps if label is not None or not table.holds_text(name)])
+    if label is None and table.options.label is None:
+        taken = {*roles.id, *roles.left_out, *(steps if not is_unsure else ()), *called("y", kept), ""}
+        label = _wide_label(table, [name for name in table.frame if name not in taken], is_archive)
+    if not (steps := [name for name in steps if name != label]):
         raise ValueError(f"No column of {table.name} is left for values. Check the separator, sep=.")
-    prefix, ordered, odd = _step_names(steps) if unsure else (None, steps, [])
-    for name in (name for name in odd if name not in kept):
-        ask(
-            table,
-            name,
-            "is not named as the time steps are",
-            f"Pass {'label' if label is None else 'id'}={name!r} if it is that. ",
-        )
-    steps = steps if prefix is None or odd else _in_step_order(table, prefix, ordered)
-    values, y, codes = read_numbers(table, steps), None, None
+    kind, odd = _step_names(steps) if is_unsure and table.has_header else (None, [])
+    for name in (name for name in odd if name not in kept and not table.holds_text(name)):
+        role = "label" if label is None else "id"
+        ask(table, name, "is not named as the time steps are", f"Is it the {role}? Pass {role}={name!r}. ")
+    steps = steps if kind in (None, "calendar") or odd else _in_step_order(table, str(kind), steps)
+    values, codes, y = tables.read_numbers(table, steps), np.zeros(len(table.frame), int), None
     if label is not None:
-        codes, labels = _class_labels(table, label, kept, filled=True)
+        codes, labels = _read_classes(table, label, filled=True)
         y = (labels.astype(str) if is_archive and labels.dtype.kind == "i" else labels)[codes]
-    if prefix is None and choices.columns is None and not is_archive:
-        _screen_steps(table, steps, values, codes, kept)
+    if kind is None and is_unsure and not is_archive:
+        _screen_steps(table, steps, values, codes)
     observed = ~np.isnan(values)
-    lengths = (len(steps) - observed[:, ::-1].argmax(axis=1)) * observed.any(axis=1)
-    if not lengths.all():
+    if not (lengths := (len(steps) - observed[:, ::-1].argmax(axis=1)) * observed.any(axis=1)).all():
         raise ValueError(f"{table.place(lengths.argmin())} has no values. Delete it.")
     X: Series = np.ascontiguousarray(values[:, None, : lengths.max()])
-    X = (
-        X
-        if lengths.min() == lengths.max()
-        else [case[:, :length] for case, length in zip(X, lengths, strict=True)]
-    )
-    series, ids = read_ids(table, roles.id) if roles.id else (np.arange(len(X)),) * 2
-    names = np.fromiter(steps, object) if table.has_header else None
-    return _Read(
-        X, y, Known((), ids[series], None, names), roles._replace(label=label, values=steps).within(table)
-    )
+    X = [case[:, :length] for case, length in zip(X, lengths, strict=True)] if np.ptp(lengths) else X
+    series, ids = columns.read_ids(table, roles.id) if roles.id else (np.arange(len(X)),) * 2
+    known = Known(ids=ids[series], columns=np.fromiter(steps, object) if table.has_header else None)
+    return _Read(X, y, known, roles._replace(label=label, values=steps).within(table))
 
-# %% ../../nbs/5_reference/data/case_files.ipynb #ac0bc942
-def read_archive(file: Any, spelling: Spelling, gaps: bool) -> Archive:
+# %% ../../nbs/5_reference/data/case_files.ipynb #5b8ffea0
+def read_archive(file: Any, options: Options) -> datasets.Archive:
     """The cases in a .ts, .arff or .tsf file, with any timestamped value placed by its time."""
-    if file_format(file) == ".tsf":
-        return read_tsf(file, spelling.encoding)[0]
-    archive = (read_ts if file_format(file) == ".ts" else read_arff)(file, spelling.encoding)
-    if not (gaps and archive.stamps):
+    archive = datasets.READERS[file_format(file)](file, options.encoding)
+    if not (options.gaps and archive.stamps):
         return archive
     rows = [
         (line, time, channel, value)
@@ -401,100 +242,58 @@ def read_archive(file: Any, spelling: Spelling, gaps: bool) -> Archive:
     frame = pd.DataFrame(rows, columns=["id", "time", "channel", "value"])
     frame["repeat"] = frame.groupby(["id", "time", "channel"]).cumcount()  # kept, so that it is reported
     frame = frame.pivot(index=["id", "time", "repeat"], columns="channel", values="value").reset_index()
-    table = Table(frame.astype({"id": str}).set_axis(frame["id"].to_numpy()), file_name(file), spelling, True)
-    channels = frame.columns[3:].tolist()
-    return archive._replace(
-        X=_read_long(table, Roles(["id"], ["time"], None, channels, []), channels, Choices(label=False)).X
-    )
+    frame, channels = frame.astype({"id": str}).set_axis(frame["id"].to_numpy()), frame.columns[3:].tolist()
+    table = Table(frame, tables.file_name(file), replace(options, keep=channels, window=None), True)
+    return archive._replace(X=_read_long(table, Roles(["id"], ["time"], None, channels, [])).X)
 
 
-def _read_table(source: Any, choices: Choices, spelling: Spelling) -> _Read:
-    index: Any = getattr(source, "index", None)
-    is_panel = isinstance(index, pd.MultiIndex) and choices.id is None and choices.time is None
-    if is_panel and not (ID_NAMES - {"instances"}) & set(
-        map(plain, index.names)
-    ):  # sktime's: the last level is the time
-        levels = [name or f"level {level}" for level, name in enumerate(index.names)]
-        source, choices = source.rename_axis(levels), replace(choices, id=levels[:-1], time=levels[-1])
-    else:
-        is_panel = False
-    table, roles, kept = open_table(source, choices, spelling, labelled=True)
-    table = without_blank_rows(table)
-    repeats = bool(roles.id) and table.frame[roles.id].iloc[:1000].duplicated().any()
-    repeats = repeats or (bool(roles.id) and table.frame[roles.id].duplicated().any())
-    prefix = _step_names(roles.values)[0]
-    has_steps = (
-        not roles.time
-        and prefix is not None
-        and (prefix in ("date", "weekday") or _STEP_WORDS.fullmatch(prefix))
-    )
-    is_long = (roles.time and choices.time is not None) or (
-        repeats and (roles.time or choices.id is not None)
-    )
-    if ((roles.id and is_long) or choices.window) and not has_steps:
-        return _read_long(table, roles, kept, choices, sort=not is_panel)
-    if roles.time and (choices.time is not None or choices.columns is None):
-        others = [
-            name for name in roles.values if is_named_as_id(name) or table.holds_text(name)
-        ] or roles.values
+def _read_table(source: Any, options: Options) -> _Read:
+    levels = list(source.index.names) if isinstance(source, pd.DataFrame | pd.Series) else []
+    is_panel = len(levels) > 1 and options.id is options.time is None and not called(columns.ID_NAMES, levels)
+    if is_panel:  # as in sktime: the last level is the time, and the cases keep their order
+        levels = [name or f"level {level}" for level, name in enumerate(levels)]
+        source, options = source.rename_axis(levels), replace(options, id=levels[:-1], time=levels[-1])
+    table, roles = columns.open_table(source, options)
+    table, id, time = tables.without_blank_rows(table), roles.id, roles.time
+    repeats = bool(id) and any(table.frame[id].iloc[:rows].duplicated().any() for rows in (9999, None))
+    has_steps = not time and _TIME_WORD.fullmatch(_step_names(roles.values)[0] or "")
+    is_long = (time and options.time is not None) or (repeats and (time or options.id is not None))
+    if ((id and is_long) or options.window) and not has_steps:
+        return _read_long(table, roles, sort=not is_panel)
+    if time and (options.time is not None or options.columns is None):
+        example = repr(found[0]) if (found := columns.tell_apart(table, time)) else ""
         raise ValueError(
-            f"{table.name} has times, in column {roles.time[0]!r}. If each row is a time step, name the "
-            f"column that tells the series apart, as in id={others[0]!r}, cut a recording up with window=, "
-            f"or use read_history. If each row is a whole series, pass drop={roles.time}."
+            f"{table.name} has times, in column {time[0]!r}. If each row is a time step, tell the series "
+            f"apart with id={example}, cut a recording up with window=, or use read_history. If each row is "
+            f"a whole series, pass drop={time}."
         )
     if repeats and not has_steps:
-        raise ValueError(
-            f"Column {roles.id[0]!r} of {table.name} has repeats. Pass id={roles.id[0]!r} if each row is a "
-            f"time step, or drop=[{roles.id[0]!r}] if each row is a whole series."
-        )
-    return _read_wide(
-        table,
-        roles._replace(time=[], left_out=roles.left_out + roles.time),
-        kept,
-        choices,
-        file_format(source),
-    )
+        why = f"Column {id[0]!r} of {table.name} has repeats. Pass id={id[0]!r} if each row is a time step,"
+        raise ValueError(f"{why} or drop=[{id[0]!r}] if each row is a whole series.")
+    roles = roles._replace(time=[], left_out=roles.left_out + time)
+    return _read_wide(table, roles, file_format(source) in (".tsv", ".txt"))
 
 
-def _read(source: Any, arguments: dict[str, Any]) -> _Read:
-    choices, spelling = split_arguments(arguments, "fill", "step")
-    window, stride = choices.window, choices.window if choices.stride is None else choices.stride
-    if (window, stride) != (None, None) and not all(
-        isinstance(size, Integral) and size > 0 for size in (window, stride)
-    ):
+def _read(source: Any, options: Options) -> _Read:
+    options.forbid("fill step", "That is for read_history")
+    window, stride = options.window, options.window if options.stride is None else options.stride
+    if {window, stride} != {None} and not all(isinstance(n, Integral) and n > 0 for n in (window, stride)):
         raise ValueError(f"window={window!r} and stride={stride!r} must be whole numbers of steps, from 1.")
-    if file_format(source) in ARCHIVE_FORMATS:
-        refuse_choices(source, choices, "id", "time", "label", "columns", "drop", "keep")
-        X, y, ids, _ = read_archive(source, spelling, choices.gaps)
-        read = _Read(
-            X, y, Known((), np.array(ids or range(len(X)))), Roles([], [], None, list(range(len(X[0]))), [])
-        )
+    if file_format(source) in datasets.READERS:
+        options.forbid("id time label columns drop keep", f"{tables.file_name(source)} says what it holds")
+        X, y, ids, *_ = read_archive(source, options)
+        roles = Roles([], [], None, list(range(len(X[0]))), [])
+        read = _Read(X, y, Known(ids=np.array(ids or range(len(X)))), roles)
     else:
-        read = _read_table(source, choices, spelling)
+        read = _read_table(source, options)
     read = _windows(read, window, stride or window) if window else read
     X, known = read.X, read.known._replace(axes=("ids", "channels", "columns"))
     if isinstance(X, list):
-        return read._replace(
-            X=[named(case, known.after((i, ..., slice(case.shape[1])))) for i, case in enumerate(X)]
-        )
-    return read._replace(X=named(X, known.after((..., slice(X.shape[2])))))
+        return read._replace(X=[named(x, known.after(np.s_[i, :, : x.shape[1]])) for i, x in enumerate(X)])
+    return read._replace(X=named(X, known.after(np.s_[..., : X.shape[2]])))
 
-# %% ../../nbs/5_reference/data/case_files.ipynb #28f7e032
-def read_cases(
-    source: Any,
-    *,
-    id: Names = None,
-    time: Names = None,
-    label: Hashable = None,
-    columns: Names = None,
-    drop: Names = None,
-    keep: Names = None,
-    window: int | None = None,
-    stride: int | None = None,
-    gaps: bool = True,
-    repeats: str | None = None,
-    **spelling: Any,
-) -> tuple[Series, Any]:
+# %% ../../nbs/5_reference/data/case_files.ipynb #174c1ed1
+def read_cases(source: Any, **options: Any) -> tuple[Series, Any]:
     """Series `X` and labels `y` from a CSV, .xlsx, .parquet, .ts, .arff or .tsf file, or from a frame.
 
     `X` is (cases, channels, time), or a list of (channels, time) arrays if lengths differ. It remembers its
@@ -504,32 +303,32 @@ def read_cases(
     columns, drop: the columns of values, in this order, or columns to leave out.
     keep: columns that are values, though they look like an id, a clock or a copy of the label.
     window, stride: cut recordings into cases of `window` steps, one every `stride` (by default, `window`).
-    gaps: whether a skipped time step becomes NaN. If False, rows simply follow one another in time order.
+    gaps=True: a skipped time step becomes NaN. If False, rows simply follow one another in time order.
     repeats: how to merge rows with the same time: "mean", "sum", "first" or "last". By default it asks.
-    spelling: sep, decimal, header, encoding, sheet, na_values, dayfirst, date_format or timezone.
+    sep, decimal, header, encoding, sheet, na_values, dayfirst, date_format, timezone: the file's spelling.
 
     >>> X, y = read_cases("recording.csv", id="subject", label="activity", window=128, stride=64)
     """
-    choices = {"id": id, "time": time, "label": label, "columns": columns, "drop": drop, "keep": keep}
-    return _read(
-        source, choices | {"window": window, "stride": stride, "gaps": gaps, "repeats": repeats} | spelling
-    )[:2]
+    return _read(source, Options(**options))[:2]
+
+
+read_cases.__signature__ = tables.signature_without("fill", "step")  # type: ignore[attr-defined]
 
 
 class NamedCases(NamedTuple):
     X: Series
-    y: NDArray[Any] | None
-    ids: NDArray[Any]
+    y: Array | None
+    ids: Array
     channels: list[Hashable]
 
 
-def read_named_cases(source: Any, **arguments: Any) -> NamedCases:
+def read_named_cases(source: Any, **options: Any) -> NamedCases:
     """As `read_cases`, with each case's id and each channel's name as well."""
-    X, y, known, roles = _read(source, arguments)
+    X, y, known, roles = _read(source, Options(**options))
     is_wide = known.channels is None and len(X[0]) == 1 and file_format(source) not in (".ts", ".arff")
     return NamedCases(X, y, np.asarray(known.ids), ["value"] if is_wide else roles.values)
 
 
-def case_roles(source: Any, **arguments: Any) -> Roles:
-    """Which columns `read_cases`, with these arguments, takes as id, time, label and values."""
-    return _read(source, arguments).roles
+def case_roles(source: Any, **options: Any) -> Roles:
+    """Which columns `read_cases`, with these options, takes as id, time, label and values."""
+    return _read(source, Options(**options)).roles

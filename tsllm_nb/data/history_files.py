@@ -5,227 +5,125 @@
 # %% auto #0
 __all__ = ['read_history', 'history_roles']
 
-# %% ../../nbs/5_reference/data/history_files.ipynb #06f65887
-from collections.abc import Hashable
+# %% ../../nbs/5_reference/data/history_files.ipynb #a61fdd1a
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from . import columns, datasets, tables
 from .calendars import Calendar, lay_on_grid, refuse_absent_zeros
 from .case_files import read_archive
-from tsllm_nb.data.columns import (
-    Choices,
-    Roles,
-    as_ticks,
-    in_order,
-    merged,
-    open_table,
-    read_ids,
-    read_times,
-    refuse_choices,
-    refuse_repeats,
-    refuse_short_rows,
-    screen,
-    split_arguments,
-)
-from .datasets import ARCHIVE_FORMATS, read_tsf
-from tsllm_nb.data.tables import (
-    Floats,
-    Names,
-    Spelling,
-    Table,
-    check_size,
-    file_format,
-    file_name,
-    read_numbers,
-    without_blank_rows,
-)
+from .columns import Roles
+from .tables import Array, Options, Table, check_size
 
-# %% ../../nbs/5_reference/data/history_files.ipynb #75fc2739
-def _grid(times: pd.Index, choices: Choices) -> tuple[pd.Index, NDArray[Any]]:
+# %% ../../nbs/5_reference/data/history_files.ipynb #29ccf050
+def _grid(times: pd.Index, step: Any, gaps: bool) -> tuple[pd.Index, Array]:
     """The history's index, and the row in it of each of the sorted, distinct `times`."""
-    if choices.step is None:
-        frame = pd.DataFrame({"row": np.zeros(len(times))}, times)
-        frame = lay_on_grid(frame, fill=np.nan)[0] if choices.gaps else frame
-        return frame.index, np.flatnonzero(frame["row"] == 0)
-    if isinstance(choices.step, str) == (times.dtype.kind in "iuf"):
-        raise ValueError(
-            f"step={choices.step!r} must be a frequency such as '1h' for dates, or a number for numbers."
-        )
-    check_size(
-        (times[-1] - times[0]) / Calendar(choices.step).size, f"With step={choices.step!r}, the history"
-    )
-    if isinstance(choices.step, str):
-        counts = pd.Series(0, times).resample(choices.step).size()
-        return counts.index, np.arange(len(counts)).repeat(counts)
-    rows = np.floor(times.to_numpy() / choices.step + 1e-6).astype(np.int64)
-    return pd.Index(np.arange(rows[0], rows[-1] + 1) * choices.step, name=times.name), rows - rows[0]
+    marks = pd.DataFrame({"given": np.zeros(len(times))}, times)
+    if step is None:
+        marks = lay_on_grid(marks, fill=np.nan)[0] if gaps else marks
+        return marks.index, np.flatnonzero(marks["given"] == 0)
+    if isinstance(step, str) == (times.dtype.kind in "iuf"):
+        raise ValueError(f"{step=} must be a frequency such as '1h' for dates, and a number for numbers.")
+    check_size((times[-1] - times[0]) / Calendar(step).size, f"With {step=}, the history")
+    if isinstance(step, str):
+        return (counts := marks.resample(step).size()).index, np.arange(len(counts)).repeat(counts)
+    rows = np.floor(times.to_numpy() / step + 1e-6).astype(np.int64)
+    return pd.Index(np.arange(rows[0], rows[-1] + 1) * step), rows - rows[0]
 
 
-def _side_by_side(
-    values: Floats, series: NDArray[Any], times: pd.Index, ids: list[Any], choices: Choices
-) -> tuple[Floats, pd.Index]:
-    """(rows, channels x series) and its index, from rows that are in order by series and time."""
-    is_sorted = len(ids) == 1 and times.is_unique
-    codes, distinct = (np.arange(len(times)), times) if is_sorted else pd.factorize(times, sort=True)
-    index, rows = _grid(distinct.rename(times.name), choices)
-    rows = rows[codes]
-    if not (is_new := np.append(True, (np.diff(series) != 0) | (np.diff(rows) != 0))).all():
-        values, series, rows = (
-            merged(values, is_new.cumsum(), choices.repeats or "mean"),
-            series[is_new],
-            rows[is_new],
-        )
-    if len(ids) == 1 and len(rows) == len(index):
-        return values, index
-    check_size(len(index) * len(ids) * values.shape[1], "On its grid, the history")
-    wide = np.full((len(index), values.shape[1], len(ids)), np.nan)
-    for number, (first, last) in enumerate(pairwise(np.searchsorted(series, np.arange(len(ids) + 1)))):
-        if choices.fill is not None:
-            wide[rows[first] : rows[last - 1], :, number] = choices.fill
-        elif choices.gaps:
-            refuse_absent_zeros(
-                values[first:last],
-                rows[first:last],
-                f"The series {ids[number]!r}" if len(ids) > 1 else "The history",
-            )
-    wide[rows, :, series] = values
-    return wide.reshape(len(index), -1), index
+def _side_by_side(values: Array, series: Array, times: pd.Index, ids: Any, options: Options) -> pd.DataFrame:
+    """A column for each channel and series, from rows that are in order by series and time."""
+    codes, distinct = pd.factorize(times, sort=True) if len(ids) > 1 else (slice(None), times)
+    index, rows = _grid(distinct, options.step, options.gaps)
+    if not (first := np.append(True, (np.diff(series) != 0) | (np.diff(rows := rows[codes]) != 0))).all():
+        values = columns.merged(values, first, options.repeats or "mean")
+        series, rows = series[first], rows[first]
+    if len(ids) > 1 or len(rows) < len(index):
+        check_size(len(index) * len(ids) * values.shape[1], "On its grid, the history")
+        wide = np.full((len(index), values.shape[1], len(ids)), np.nan)
+        for number, (start, stop) in enumerate(pairwise(np.searchsorted(series, np.arange(len(ids) + 1)))):
+            if options.fill is not None:
+                wide[rows[start] : rows[stop - 1], :, number] = options.fill
+            elif options.gaps:
+                name = f"The series {ids[number]!r}" if len(ids) > 1 else "The history"
+                refuse_absent_zeros(values[start:stop], rows[start:stop], name)
+        wide[rows, :, series] = values
+        values = wide.reshape(len(index), -1)
+    return pd.DataFrame(values, index.rename(times.name), copy=False)
 
-# %% ../../nbs/5_reference/data/history_files.ipynb #649d4a57
-def _row_numbers(table: Table) -> pd.Index:
-    lines = table.frame.index
-    if table.from_file and table.frame.shape[1] == 1 and (skips := np.diff(lines) > 1).any():
-        raise ValueError(
-            f"Line {lines[skips.argmax()] + 1} of {table.name} is blank. Write NaN there if a value is "
-            "missing, or delete the line."
-        )
-    return pd.RangeIndex(len(lines)) if table.from_file or not lines.is_unique else lines
-
-
-def _from_table(source: Any, choices: Choices, spelling: Spelling) -> tuple[pd.DataFrame, Roles]:
-    table, roles, kept = open_table(source, choices, spelling, labelled=False)
-    refuse_short_rows(table)
-    if choices.time is None and not roles.time and "" in table.frame:  # the index, as pandas writes it
+# %% ../../nbs/5_reference/data/history_files.ipynb #4d16e21b
+def _from_table(source: Any, options: Options) -> tuple[pd.DataFrame, Roles]:
+    table, roles = columns.open_table(source, replace(options, label=()))
+    if options.time is None and not roles.time and "" in table.frame:  # the index, as pandas writes it
         roles = roles._replace(time=[""])
-    if choices.id is None and roles.id and table.frame[roles.id[0]].is_unique:  # it numbers the rows
-        roles = roles._replace(id=[])
+    if options.id is None and roles.id:  # a number is an id only if it tells apart rows that share a time
+        is_shared = roles.time and not table.frame[roles.id[0]].is_unique
+        if not (is_shared and (table.holds_text(roles.id[0]) or table.frame[roles.time].duplicated().any())):
+            values = {*roles.values, *roles.id * (options.columns is None)}
+            roles = roles._replace(id=[], values=[name for name in table.frame if name in values])
     if roles.id and not roles.time:
-        raise ValueError(
-            f"Series can be set side by side only by time. Name its column in {table.name} with time=."
-        )
-    table = without_blank_rows(table) if roles.time else table
-    series, ids = read_ids(table, roles.id)
-    times = read_times(table, roles.time, series) if roles.time else _row_numbers(table)
-    if isinstance(index := getattr(source, "index", None), pd.DatetimeIndex) and index.equals(times):
-        times = times if index.dtype != times.dtype else index  # which has the `freq`, with its holidays
-    order = in_order(series, as_ticks(times))
-    repeated = (np.diff(series[order]) == 0) & (np.diff(as_ticks(times)[order]) == 0)
-    if repeated.any() and not choices.repeats:
-        refuse_repeats(table, roles, series, times)
-    values = read_numbers(table, roles.values)
-    if (np.diff(order) < 0).any():
-        values, series, times = values[order], series[order], times[order]
-    once = np.append(True, ~repeated) if repeated.any() else slice(None)
-    is_value = screen(
-        table, roles.values, values[once], series[once], times[once] if roles.time else None, kept
-    )
-    channels = [name for name, used in zip(roles.values, is_value, strict=True) if used]
+        raise ValueError(f"Series are set side by side by time. Name its column in {table.name} with time=.")
+    table = tables.without_blank_rows(table) if roles.time else table
+    (series, ids), lines = columns.read_ids(table, roles.id), table.frame.index
+    times = pd.RangeIndex(len(lines)) if table.from_file or not lines.is_unique else lines
+    if table.from_file and table.frame.shape[1] == 1 and (skips := np.diff(lines) > 1).any():
+        why = f"Line {lines[skips.argmax()] + 1} of {table.name} is blank."
+        raise ValueError(f"{why} Write NaN there if a value is missing, or delete the line.")
+    times = columns.read_times(table, roles.time, series) if roles.time else times
+    values, order, roles = columns.ordered_values(table, roles, series, times)
+    times, index = times[order], getattr(source, "index", None)
+    if isinstance(index, pd.DatetimeIndex) and index.dtype == times.dtype and index.equals(times):
+        times = index  # which has the `freq`, with its holidays
     try:
-        wide, index = _side_by_side(
-            values if all(is_value) else values[:, is_value], series, times, ids.tolist(), choices
-        )
+        history = _side_by_side(values, series[order], times, ids.tolist(), options)
     except ValueError as error:
         raise ValueError(f"{table.name}: {error}") from None
-    names: list[Hashable] = [
-        f"{id} {name}" if len(channels) > 1 else id for name in channels for id in ids.tolist()
-    ]
-    return pd.DataFrame(wide, index, names if roles.id else channels, copy=False), roles._replace(
-        values=channels
-    ).within(table)
-
-# %% ../../nbs/5_reference/data/history_files.ipynb #54a858d1
-_TSF_STEPS = {
-    **{"4_seconds": "4s", "minutely": "min", "10_minutes": "10min", "15_minutes": "15min"},
-    **{"half_hourly": "30min", "hourly": "h", "daily": "D", "weekly": "7D"},
-    **{"monthly": "MS", "quarterly": "3MS", "yearly": "12MS"},
-}
+    names = [f"{id} {name}" if roles.values[1:] else id for name in roles.values for id in ids.tolist()]
+    return history.set_axis(names if roles.id else roles.values, axis=1), roles
 
 
-def _from_archive(file: Any, choices: Choices, spelling: Spelling) -> pd.DataFrame:
-    if file_format(file) != ".tsf":
-        if len(X := read_archive(file, spelling, choices.gaps).X) > 1:
-            raise ValueError(
-                f"{file_name(file)} holds {len(X)} separate cases, not one history. Read it with read_cases: "
-                "forecasters take its X as many histories."
-            )
-        return pd.DataFrame(X[0].T)
-    (X, _, ids, _), starts, frequency = read_tsf(file, spelling.encoding)
-    times = [pd.RangeIndex(case.size) for case in X]
-    if starts is not None and frequency is not None:
-        if (step := _TSF_STEPS.get(frequency)) is None:
-            raise ValueError(
-                f"{file_name(file)} has the frequency {frequency!r}. Use one of {list(_TSF_STEPS)}."
-            )
-        starts = starts.to_numpy().astype("M8[M]") if "MS" in step else starts
-        times = [
-            pd.date_range(at, periods=case.size, freq=step, unit="us")
-            for at, case in zip(starts, X, strict=True)
-        ]
-    series = np.arange(len(X)).repeat([case.size for case in X])
-    wide, index = _side_by_side(
-        np.concatenate(X, axis=1).T, series, times[0].append(times[1:]), ids or [], choices
-    )
-    return pd.DataFrame(wide, index, ids, copy=False)
+def _read(source: Any, options: Options) -> tuple[pd.DataFrame, Roles]:
+    options.forbid("label window stride", "That is for read_cases")
+    if tables.file_format(source) not in datasets.READERS:
+        return _from_table(source, options)
+    options.forbid("id time", f"{(name := tables.file_name(source))} says what it holds")
+    X, _, ids, _, starts, frequency = read_archive(source, options)
+    if ids is None and len(X) > 1:
+        why = f"{name} holds {len(X)} separate cases, not one history."
+        raise ValueError(f"{why} Read it with read_cases: forecasters take its X as many histories.")
+    first, *rest = datasets.times_of(X, starts, frequency)
+    series = np.arange(len(X)).repeat([case.shape[1] for case in X])
+    frame = _side_by_side(np.concatenate(X, axis=1).T, series, first.append(rest), ids or [0], options)
+    table = Table(frame.set_axis(ids or frame.columns, axis=1), name, options)
+    names = [n for n in table.find(options.columns) or table.frame if n not in table.find(options.drop)]
+    return table.frame[names], Roles([], [], None, names, []).within(table)
 
-# %% ../../nbs/5_reference/data/history_files.ipynb #4d04617d
-def _read(source: Any, arguments: dict[str, Any]) -> tuple[pd.DataFrame, Roles]:
-    choices, spelling = split_arguments(arguments, "label", "window", "stride")
-    if file_format(source) not in ARCHIVE_FORMATS:
-        return _from_table(source, choices, spelling)
-    refuse_choices(source, choices, "id", "time")
-    table = Table(_from_archive(source, choices, spelling), file_name(source), spelling)
-    frame = table.frame[table.find(choices.columns) or table.frame.columns].drop(
-        columns=table.find(choices.drop), errors="ignore"
-    )
-    return frame, Roles([], [], None, frame.columns.tolist(), [])
-
-
-def read_history(
-    source: Any,
-    *,
-    time: Names = None,
-    id: Names = None,
-    columns: Names = None,
-    drop: Names = None,
-    keep: Names = None,
-    gaps: bool = True,
-    fill: float | None = None,
-    repeats: str | None = None,
-    step: str | float | None = None,
-    **spelling: Any,
-) -> pd.DataFrame:
+# %% ../../nbs/5_reference/data/history_files.ipynb #c63b74a2
+def read_history(source: Any, **options: Any) -> pd.DataFrame:
     """A float column for each channel, indexed by time, from a CSV, .xlsx, .parquet or .tsf file or a frame.
 
     time: the column of times, by name or position, or its parts, as ["year", "month"]. False counts rows.
     id: in a long table, what tells series apart. Each becomes a column. Usual names are found unaided.
     columns, drop: the channels, in this order, or columns to leave out.
     keep: columns that are channels, though they look like an id or a clock.
-    gaps: whether a skipped step becomes a row. If False, rows are only sorted.
+    gaps=True: a skipped step becomes a row. If False, rows are only sorted.
     fill: the value of absent rows, such as 0 for days without sales. By default they are NaN.
     repeats: how to merge rows with the same time: "mean", "sum", "first" or "last". By default it asks.
     step: a frequency such as "1h", or a number. Rows within a step are merged, by default to their mean.
-    spelling: sep, decimal, header, encoding, sheet, na_values, dayfirst, date_format or timezone.
+    sep, decimal, header, encoding, sheet, na_values, dayfirst, date_format, timezone: the file's spelling.
 
     >>> history = read_history("sales.csv", id="shop", fill=0)
     """
-    choices = {"id": id, "time": time, "columns": columns, "drop": drop, "keep": keep, "gaps": gaps}
-    return _read(source, choices | {"fill": fill, "repeats": repeats, "step": step} | spelling)[0]
+    return _read(source, Options(**options))[0]
 
 
-def history_roles(source: Any, **arguments: Any) -> Roles:
-    """Which columns `read_history`, with these arguments, takes as id, time and values."""
-    return _read(source, arguments)[1]
+read_history.__signature__ = tables.signature_without("label", "window", "stride")  # type: ignore[attr-defined]
+
+
+def history_roles(source: Any, **options: Any) -> Roles:
+    """Which columns `read_history`, with these options, takes as id, time and values."""
+    return _read(source, Options(**options))[1]

@@ -1,155 +1,143 @@
-"""Score classifiers on folders of archive data sets. A stopped run goes on where it was.
+"""Score classifiers on 36 archive sets, as they are and with their test series changed.
 
-python -m benchmarks.scorecard ../shared/data/ucr ../shared/data/uea
-python -m benchmarks.scorecard my_sets --methods default tsllm_nb:DYANClassifier --results mine.csv
+python -m benchmarks.scorecard --data FOLDER
+python -m benchmarks.scorecard --sets GunPoint --methods default tsllm_nb:DYANClassifier --results mine
 """
 
-import argparse
 import pkgutil
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed, parallel_config
+import torch
 
-from benchmarks.common import DEVELOPMENT_SETS, RESULTS, Results, read_split
+from benchmarks.changes import CHANGES, changed
+from benchmarks.common import GPT2, Results, arguments, load_split
 from tsllm_nb import LanguageModel, TESTClassifier, TESTEmbedder
-from tsllm_nb.classic import dtw, minirocket
+from tsllm_nb.classic import ClassicClassifier, minirocket
+from tsllm_nb.core.estimator import sample_by_class
 
-LABEL_DRAWS = 3
-Score = tuple[float, float]  # accuracy, and CPU seconds to fit and predict
+ARCHIVES = {
+    "UCR": (
+        *("ACSF1", "ArrowHead", "Beef", "BirdChicken", "CBF", "Chinatown", "Coffee", "CricketX"),
+        *("DodgerLoopDay", "ECG200", "ECGFiveDays", "FaceFour", "GunPoint", "ItalyPowerDemand", "Lightning7"),
+        *("MedicalImages", "MoteStrain", "OSULeaf", "PhalangesOutlinesCorrect", "PickupGestureWiimoteZ"),
+        *("Plane", "PowerCons", "SonyAIBORobotSurface1", "Strawberry", "SwedishLeaf", "SyntheticControl"),
+        *("Trace", "TwoLeadECG"),
+    ),
+    "UEA": (
+        *("AtrialFibrillation", "BasicMotions", "ERing", "Handwriting", "JapaneseVowels", "Libras"),
+        *("NATOPS", "RacketSports"),
+    ),
+}
+SAMPLE = 100  # test cases for every score but the clean one
+Row = dict[str, Any]
 
 
 @cache
-def gpt2(layers: int | None = 1, random_weights: bool = False) -> LanguageModel:
-    return LanguageModel("openai-community/gpt2", layers=layers, random_weights=random_weights)
+def language_model(name: str = GPT2, layers: int | None = 1, random_weights: bool = False) -> LanguageModel:
+    return LanguageModel(name, layers=layers, random_weights=random_weights)
 
 
-@cache
-def compiled(baseline: Callable[[], Any]) -> Callable[[], Any]:
-    """`baseline`, after numba has compiled it, so that no data set is charged for that."""
-    for channels in (1, 2):
+class MultiRocketHydra(ClassicClassifier):
+    """aeon's, given the same scaled and filled series as MiniRocket."""
+
+    def _fit(self, model: Any, *data: Any) -> None:
+        from aeon.classification.convolution_based import MultiRocketHydraClassifier
+
+        super()._fit(MultiRocketHydraClassifier(random_state=self.random_state), *data)
+
+
+PEERS = {"minirocket": minirocket(), "multirocket-hydra": MultiRocketHydra("multirocket-hydra")}
+# Each method's changed tests. "sample" is the same cases unchanged, and "tenth" has a tenth of the labels.
+METHODS = {
+    "default": ["clean", *CHANGES, "tenth"],
+    "untrained": ["sample", "noise", "tenth"],
+    "minirocket": ["clean", *CHANGES],
+    "multirocket-hydra": ["clean", "noise"],
+}
+
+
+def warm_up(methods: list[str]) -> None:
+    """Imports, numba's compilation and the word table's principal axes are charged to no data set."""
+    for channels, method in product((1, 2), methods):
         X = np.random.default_rng(0).normal(size=(4, channels, 20))
-        for cases in (X, [case[:, : 17 + n] for n, case in enumerate(X)]):
-            baseline().fit(cases, [0, 1, 0, 1]).predict(cases)
-    return baseline
+        PEERS.get(method, TESTClassifier(language_model(), verbose=False)).fit(X, [0, 1, 0, 1]).predict(X)
 
 
-@dataclass
 class Trial:
-    """One data set and seed. The variants of TEST share an embedder, and each is charged its time."""
+    """One data set and seed."""
 
-    folder: Path
-    seed: int
+    def __init__(self, name: str, seed: int, data: Path | None) -> None:
+        self.X, self.y, self.X_test, self.y_test = load_split(name, data)
+        self.seed, self.common = seed, {"random_state": seed, "verbose": False}
+        self.chosen = np.random.default_rng(seed).permutation(len(self.y_test))[:SAMPLE]
 
-    def __post_init__(self) -> None:
-        self.X, self.y, self.X_test, self.y_test = read_split(self.folder)
-        self.common = {"random_state": self.seed, "verbose": False}
+    def build(self, method: str) -> Any:
+        if method in ("default", "untrained"):
+            pretraining = {"steps": 0} if method == "untrained" else {}
+            embedder = TESTEmbedder(language_model(), pretraining=pretraining, **self.common).fit(self.X)
+            return TESTClassifier(language_model(), embedder=embedder, **self.common)
+        model = PEERS.get(method) or pkgutil.resolve_name(method)()
+        return model.set_params(**{k: v for k, v in self.common.items() if k in model.get_params()})
 
-    def score(self, model: Any, rows: Any = None) -> Score:
-        X, y = (self.X, self.y) if rows is None else ([self.X[row] for row in rows], self.y[rows])
+    def tenth(self) -> tuple[list[Any], Any]:
+        """A tenth of each class, and at least one case."""
+        codes = torch.from_numpy(np.unique(self.y, return_inverse=True)[1])
+        kept = sample_by_class(
+            codes, lambda n: max(1, round(n / 10)), torch.Generator().manual_seed(self.seed)
+        )
+        return [self.X[row] for row in np.flatnonzero(kept)], self.y[kept.numpy()]
+
+    def score(self, model: Any, test: str) -> Row:
+        X, y = self.X_test, self.y_test
+        if test != "clean":
+            X, y = [X[row] for row in self.chosen], y[self.chosen]
+        if test in CHANGES:
+            X = changed(test, X, self.X, self.seed)
+        if not hasattr(model, "predict_proba"):
+            return {"accuracy": np.mean(model.predict(X) == y)}
+        chances = model.predict_proba(X)
+        right = model.classes_[chances.argmax(axis=1)] == y
+        return {"accuracy": right.mean(), "confidence": chances.max(axis=1).mean()}
+
+    def rows(self, method: str) -> Iterator[Row]:
+        """The clean test's row has the CPU seconds to fit and to predict."""
         start = time.process_time()
-        return model.fit(X, y).score(self.X_test, self.y_test), time.process_time() - start
-
-    def fit_embedder(self, **pretraining: int) -> tuple[TESTEmbedder, float]:
-        embedder, start = TESTEmbedder(gpt2(), pretraining=pretraining, **self.common), time.process_time()
-        return embedder.fit(self.X), time.process_time() - start
-
-    @cached_property
-    def pretrained(self) -> tuple[TESTEmbedder, float]:
-        return self.fit_embedder()
-
-    @cached_property
-    def untrained(self) -> tuple[TESTEmbedder, float]:
-        return self.fit_embedder(steps=0)
-
-    def through(self, llm: Any, start: tuple[TESTEmbedder, float], rows: Any = None) -> Score:
-        accuracy, seconds = self.score(TESTClassifier(llm, embedder=start[0], **self.common), rows)
-        return accuracy, seconds + start[1]
-
-    def few_labels(self, start: tuple[TESTEmbedder, float]) -> Score:
-        """The mean over random tenths of each class's labels, at least one. The embedder saw every series."""
-        rng, scores = np.random.default_rng(self.seed), []
-        for _ in range(LABEL_DRAWS):
-            classes = [rng.permutation(np.flatnonzero(self.y == label)) for label in np.unique(self.y)]
-            rows = np.concatenate([rows[: max(1, round(len(rows) / 10))] for rows in classes])
-            scores.append(self.through(gpt2(), start, rows))
-        return tuple(np.mean(scores, axis=0))
-
-
-METHODS: dict[str, Callable[[Trial], Score]] = {
-    "default": lambda trial: trial.through(gpt2(), trial.pretrained),
-    "no-llm": lambda trial: trial.through(None, trial.pretrained),
-    "random-llm": lambda trial: trial.through(gpt2(random_weights=True), trial.pretrained),
-    "untrained": lambda trial: trial.through(gpt2(), trial.untrained),
-    "default-tenth": lambda trial: trial.few_labels(trial.pretrained),
-    "untrained-tenth": lambda trial: trial.few_labels(trial.untrained),
-    "minirocket": lambda trial: trial.score(compiled(minirocket)(random_state=trial.seed)),
-    "dtw": lambda trial: trial.score(compiled(dtw)()),
-    "paper": lambda trial: trial.score(TESTClassifier(gpt2(None), preset="paper", **trial.common)),
-}
-
-
-# Each undoes one of the default preset's additions to the paper.
-UNDONE: dict[str, dict[str, Any]] = {
-    "deep-encoder": {"encoder": {"kind": "deep", "alone": True}},
-    "eight-tokens": {"tokens": 8},
-    "gradient-head": {"head": "gradient"},
-}
-
-
-def run_method(method: str, trial: Trial) -> Score:
-    if method in METHODS:
-        return METHODS[method](trial)
-    if method in UNDONE:
-        return trial.score(TESTClassifier(gpt2(), **UNDONE[method], **trial.common))
-    model = pkgutil.resolve_name(method)()
-    return trial.score(model.set_params(**{k: v for k, v in trial.common.items() if k in model.get_params()}))
-
-
-def run_set(folder: Path, seed: int, methods: list[str]) -> list[dict[str, Any]]:
-    trial, key = Trial(folder, seed), {"archive": folder.parent.name, "dataset": folder.name, "seed": seed}
-    scores = {method: run_method(method, trial) for method in methods}
-    return [key | {"method": m, "accuracy": a, "seconds": round(s, 2)} for m, (a, s) in scores.items()]
+        model = self.build(method).fit(self.X, self.y)
+        for test in METHODS.get(method, ["clean", *CHANGES]):
+            if test == "tenth":  # the embedder has seen every series
+                model.fit(*self.tenth())
+            row = {"test": test} | self.score(model, test)
+            yield row | ({"seconds": round(time.process_time() - start, 2)} if test == "clean" else {})
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("folders", nargs="+", type=Path, help="each holds NAME/NAME_TRAIN.ts and _TEST.ts")
-    parser.add_argument(
-        "--methods", nargs="+", default=list(METHODS), help=f"{[*METHODS, *UNDONE]}, or module:Class"
-    )
-    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
-    parser.add_argument("--jobs", type=int, default=-1, help="data sets at once, on one thread each")
-    parser.add_argument("--results", type=Path, default=RESULTS / "scorecard.csv")
-    parser.add_argument("--development", action="store_true", help="only the sets that may guide a default")
-    args = parser.parse_args()
-    sets = [file.parent for folder in args.folders for file in sorted(folder.glob("*/*_TRAIN.ts"))]
-    sets = [folder for folder in sets if folder.name in DEVELOPMENT_SETS or not args.development]
-    if not sets:
-        parser.error("these folders hold no NAME/NAME_TRAIN.ts")
-    results = Results(args.results)
-
-    def jobs() -> Iterator[Any]:
-        for seed in args.seeds:
-            for folder in sets:
-                left = [m for m in args.methods if not results.has(dataset=folder.name, seed=seed, method=m)]
-                if left:
-                    yield delayed(run_set)(folder, seed, left)
-
-    with parallel_config("loky", inner_max_num_threads=1):
-        for rows in Parallel(args.jobs, return_as="generator_unordered")(list(jobs())):
-            for row in rows:
-                results.add(**row)
-            print(rows[0]["dataset"], *(f"{row['method']} {row['accuracy']:.3f}" for row in rows), flush=True)
+    parser = arguments(__doc__)
+    parser.add_argument("--sets", nargs="+", default=[name for names in ARCHIVES.values() for name in names])
+    parser.add_argument("--methods", nargs="+", default=list(METHODS), help=f"{[*METHODS]}, or module:Class")
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    options = parser.parse_args()
+    results = Results("scorecard", ["dataset", "seed", "method", "test"], options)
+    torch.set_num_threads(1)
+    warm_up(options.methods)
+    for seed, name in product(options.seeds, options.sets):
+        trial = Trial(name, seed, options.data)
+        for method in options.methods:
+            key = {"dataset": name, "seed": seed, "method": method}
+            # The slowest peer has one seed.
+            if results.has(**key, test="noise") or (
+                method == "multirocket-hydra" and seed != options.seeds[0]
+            ):
+                continue
+            for row in list(trial.rows(method)):
+                results.add(**key, **row)
+                print(*key.values(), *row.values(), flush=True)
 
 
 if __name__ == "__main__":
-    # Workers must find these functions by name, or each job would load its own language model.
-    from benchmarks.scorecard import main as run
-
-    run()
+    main()

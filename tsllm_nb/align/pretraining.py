@@ -106,7 +106,7 @@ class PretrainingSettings(Settings):
         ge=0,
     )
     views: int = setting(
-        320, "Tokens in each kind of view for the wide encoder's closed form. 0: steps alone.", ge=0, le=4096
+        256, "Tokens in each kind of view for the wide encoder's closed form. 0: steps alone.", ge=0, le=4096
     )
     batch_size: int = setting(16, "Series in a step; fewer if they are long.", ge=2)
     learning_rate: float = setting(1e-3, "The encoder's peak rate.", gt=0)

@@ -132,16 +132,20 @@ def safe_strengths(cases: Cases, codes: Tensor, factor: float, generator: Genera
         right = (judge.left_out.argmax(dim=1) == codes[judge.checked]).float()
         return float(right @ weights[judge.checked] / weights[judge.checked].sum()) - 1 / len(codes.unique())
 
-    def weakened(name: str, strength: float) -> float:
-        for _ in range(8):
-            alone = Strengths(0, 0)._replace(**{name: strength})
-            if sum(lead(augment(plain, alone, generator)) for _ in range(3)) / 3 >= needed:
-                return strength
-            strength /= 2
-        return 0.0
+    def kept(name: str, strength: float) -> float:
+        """The share of its lead that the judge keeps, allowing for luck."""
+        alone = Strengths(0, 0)._replace(**{name: strength})
+        return (sum(lead(augment(plain, alone, generator)) for _ in range(4)) / 4 + luck) / max(
+            plain_lead, luck
+        )
 
-    # The second term allows for luck, so a judge that knows nothing weakens nothing.
-    needed = 0.9 * lead(plain) - 0.5 / math.sqrt(len(codes))
+    def weakened(name: str, strength: float) -> float:
+        if not trusted or kept(name, strength) > 0.7:
+            return strength
+        return next((strength / 2**k for k in range(1, 8) if kept(name, strength / 2**k) > 0.9), 0.0)
+
+    plain_lead, luck = lead(plain), 0.25 / math.sqrt(len(codes))
+    trusted = plain_lead > max(3 * luck, 0.6 * (1 - 1 / len(codes.unique())))  # a poor judge has no say
     return Strengths(*(weakened(name, factor * usual) for name, usual in Strengths()._asdict().items()))
 
 # %% ../../nbs/3_dyan/06_classification.ipynb #5fe28e2d

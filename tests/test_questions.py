@@ -13,6 +13,7 @@ from sklearn.model_selection import cross_val_score
 from tiny_models import tiny_folder, tiny_llm, tiny_model, tiny_tokenizer
 from torch.testing import assert_close
 
+from tsllm_nb import read_cases
 from tsllm_nb.llm.questions import (
     QuestionClassifier,
     QuestionForecaster,
@@ -171,3 +172,14 @@ def test_bad_settings_are_refused_before_a_model_is_loaded(model, message):
     with pytest.raises(ValueError, match=message):
         model.set_params(llm=None).fit(X, [0, 1, 0, 1])
     assert not hasattr(model, "llm_")
+
+
+def test_channels_are_matched_by_name():
+    table = pd.DataFrame({"id": np.arange(20) // 5, "time": np.arange(20) % 5, "label": np.arange(20) // 10})
+    table[["a", "b"]] = X.swapaxes(1, 2).reshape(20, 2)
+    cases, labels = read_cases(table, id="id", time="time", label="label")
+    swapped, _ = read_cases(table[["id", "time", "label", "b", "a"]], id="id", time="time", label="label")
+    classifier = QuestionClassifier(llm=text_model()).fit(cases, labels)
+    np.testing.assert_array_equal(classifier.predict_proba(swapped), classifier.predict_proba(cases))
+    regressor = QuestionRegressor(llm=answering(" 1.", " 1.")).fit(cases, labels)
+    assert regressor.ask(swapped[:1])["question"][0] == regressor.ask(cases[:1])["question"][0]

@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from ..core.checks import check_cases, check_labels, check_targets
+from ..core.checks import check_cases, check_labels, check_targets, names_of
 from ..core.settings import Configurable, Settings, argument, setting
 from ..core.windows import Histories, check_histories, stacked
 from ..data.series import Cases
@@ -111,7 +111,7 @@ class Questioner(Configurable, BaseEstimator):
 
     def _cases(self, X: Any) -> list[Tensor]:
         check_is_fitted(self)
-        cases: Cases = check_cases(X, self.channels_)
+        cases: Cases = check_cases(X, self.channels_, self.names_)
         return [
             cases.steps[start : start + length].T
             for start, length in zip(cases.starts, cases.lengths, strict=True)
@@ -131,7 +131,7 @@ class QuestionClassifier(ClassifierMixin, Questioner):
         if wording.form == "bare":
             raise ValueError("form='bare' asks no question. To classify, use 'digits' or 'summary'.")
         self._prepare(wording, cases.channels)
-        self.classes_ = classes
+        self.classes_, self.names_ = classes, names_of(X)
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -202,7 +202,7 @@ class QuestionRegressor(RegressorMixin, Questioner):
         cases = check_cases(X)
         mean = float(check_targets(y, len(cases)).mean())
         self._prepare(self.resolved_settings(), cases.channels)
-        self.mean_ = mean
+        self.mean_, self.names_ = mean, names_of(X)
         return self
 
     def ask(self, X: Any) -> pd.DataFrame:

@@ -3,13 +3,14 @@
 import weakref
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from contract import every, trained
 from quick_models import outputs, quick, waves
 from tiny_models import FAMILIES, tiny_folder, tiny_llm, tiny_model, tiny_tokenizer
 
-from tsllm_nb import compare, load
+from tsllm_nb import TESTDescriber, captioned_series, compare, load
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.core.training import map_cases
 from tsllm_nb.llm.model import LanguageModel, as_language_model
@@ -96,8 +97,6 @@ def llm_on_the_gpu(dtype):
 def test_a_model_fitted_on_the_gpu_answers_alike_on_both(name, preset, tmp_path):
     (X, y), llm = waves(name), llm_on_the_gpu("float32")
     model = quick(name, llm, device="auto")
-    if preset not in model.presets:
-        pytest.skip("it has no such preset")
     X[0, 0, 3:6] = np.nan
     model.set_params(preset=preset).fit(X, y)
     model.save(tmp_path)
@@ -115,9 +114,6 @@ EXTRAS = {
     "reconstruct": lambda X: (X,),
     "predict_interval": lambda X: (X,),
     "backtest": lambda X: (X,),
-    "describe": lambda X: (X[:2],),
-    "match": lambda X: (X[:2], ["a rise"]),
-    "search": lambda X: (X[0], "a rise"),
 }
 
 
@@ -134,3 +130,30 @@ def test_every_call_works_in_half_precision(name):
 def test_compare_runs_its_controls_there():
     model = quick("TESTClassifier", llm_on_the_gpu("float16"), device="cuda")
     assert "random weights" in str(compare(model, *waves("TESTClassifier"), seeds=1))
+
+
+@pytest.mark.parametrize("name", ["TESTForecaster", "DYANForecaster"])
+def test_known_columns_and_many_short_histories(name):
+    time = pd.date_range("2024-01-01", periods=64, freq="D")
+    table = pd.DataFrame({"sales": np.sin(np.arange(64.0)), "offer": np.arange(64) % 5 // 4}, time)
+    model = quick(name, llm_on_the_gpu("float16"), device="cuda", known=["offer"]).fit(table[:60])
+    assert np.isfinite(model.predict(table[:60], future=table[["offer"]][60:])).all(axis=None)
+    histories = [np.sin(np.arange(length))[None] for length in (9, 30, 45, 60)]
+    model.set_params(known=None).fit(histories)
+    assert np.isfinite(model.predict(histories)).all()
+
+
+@pytest.mark.parametrize(("family", "dtype"), [("gpt2", "float32"), ("llama", "float16")])
+def test_a_describer_fitted_on_the_gpu_answers_alike_on_both(family, dtype, tmp_path):
+    llm = LanguageModel(tiny_model(family, head=True, positions=256), tokenizer=tiny_tokenizer(), dtype=dtype)
+    X, captions = captioned_series(16, seed=0)
+    brief = {"matching": {"steps": 2, "texts": 8}, "writing": {"steps": 2, "batch_size": 2}}
+    model = TESTDescriber(llm, **brief, random_state=0, verbose=False).fit(X, captions)
+    model.save(tmp_path)
+    assert model.device_.type == "cuda" and np.isfinite(model.history_["value"]).all()
+    for device in ("cpu", "cuda"):
+        loaded = load(tmp_path, llm, device)
+        np.testing.assert_allclose(loaded.match(X, "a rise"), model.match(X, "a rise"), atol=0.05)
+    assert loaded.describe(X[:2]) == model.describe(X[:2])
+    assert len(model.search(np.sin(np.arange(200.0)), "a rise", count=2)) == 2
+    assert len(model.nearest_words(X[0]))

@@ -16,7 +16,8 @@ from sklearn.base import clone
 import tsllm_nb
 from .trials import Trial
 from .verdict import Question
-from ..llm.model import as_language_model, check_randomisable
+from ..llm.loading import check_randomisable
+from ..llm.model import as_language_model
 
 # %% ../../nbs/5_reference/evaluation/controls.ipynb #608316e3
 class Entry(NamedTuple):

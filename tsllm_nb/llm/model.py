@@ -4,19 +4,19 @@
 
 # %% auto #0
 __all__ = ['SHARED_PROMPT', 'ANY_FAMILY', 'PLAIN_CAUSAL_FAMILIES', 'Model', 'precision', 'run_blocks', 'shared_prompt_attention',
-           'run_shared', 'run_repeated', 'instrument', 'GradientScale', 'run', 'read_states', 'Body',
-           'check_randomisable', 'copy_body', 'read_body', 'FrozenNetwork', 'LanguageModel', 'as_language_model']
+           'run_shared', 'run_repeated', 'instrument', 'GradientScale', 'run', 'read_states', 'FrozenNetwork',
+           'LanguageModel', 'as_language_model']
 
 # %% ../../nbs/5_reference/llm/model.ipynb #68564ab4
 import copy
 import gc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cache, cached_property, partial
 from operator import index
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -237,69 +237,6 @@ def _ignores_the_future(llm: "FrozenNetwork") -> bool:
     (gradient,) = torch.autograd.grad(states[0, 0, 0], pair)
     return not gradient[0, 1].any()
 
-# %% ../../nbs/5_reference/llm/model.ipynb #da95e4e2
-class Body(NamedTuple):
-    """A model's first blocks, in modules that are ours to change."""
-
-    network: Any
-    name: str
-    depth: int  # of the whole model
-    device_map: Any
-    head: Callable[[], Tensor] | None  # fetches the output layer's matrix, where there is one
-
-
-def check_randomisable(network: nn.Module) -> None:
-    if any(weight.is_meta or type(weight) is not nn.Parameter for weight in network.parameters()):
-        raise ValueError(
-            "Random weights need a second copy of the language model, and this one is offloaded or "
-            "quantised. Load fewer blocks, with layers=, so that it fits twice."
-        )
-
-
-def copy_body(model: Any, layers: int | None, random_weights: bool) -> Body:
-    from transformers import PreTrainedModel
-
-    if not isinstance(model, PreTrainedModel):
-        kind = type(model).__name__
-        raise ValueError(f"A language model is a hub name, a folder or a Hugging Face model, not {kind}.")
-    name, whole = loading.full_name(model.name_or_path or "") or type(model).__name__, loading.body_of(model)
-    depth, places = len(loading.blocks_of(whole)), getattr(model, "hf_device_map", {})
-    network = loading.first_blocks(whole, loading.check_layers(layers, depth, name))
-    if random_weights:
-        check_randomisable(network)
-    head = model.get_output_embeddings()
-    if head is not None and head.weight is not model.get_input_embeddings().weight:
-        head = loading.matrix_of(head).to("cpu", copy=True).float
-    else:
-        head = None
-    return Body(network, name, depth, places if len(set(places.values())) > 1 else None, head)
-
-
-def read_body(
-    source: str | os.PathLike[str],
-    layers: int | None,
-    random_weights: bool,
-    trust_remote_code: bool,
-    dtype: torch.dtype,
-    device: torch.device,
-    device_map: Any = None,
-) -> Body:
-    name = loading.full_name(source)
-    config = loading.read_config(name, trust_remote_code)
-    depth = config.num_hidden_layers
-    config.num_hidden_layers = loading.check_layers(layers, depth, name)
-    head = partial(loading.read_head, name, trust_remote_code)
-    if random_weights:
-        return Body(loading.body_of(loading.hollow_model(config, trust_remote_code)), name, depth, None, head)
-    options = loading.placement(device_map, device) | {
-        "config": config,
-        "trust_remote_code": trust_remote_code,
-    }
-    model = loading.read_weights(
-        name, dtype=dtype if dtype == torch.float32 else "auto", **options
-    )  # as stored
-    return Body(loading.body_of(model), name, depth, device_map, head)
-
 # %% ../../nbs/5_reference/llm/model.ipynb #01ea4124
 @torch.inference_mode(False)
 def _output_table(llm: "FrozenNetwork") -> Tensor | None:
@@ -320,7 +257,12 @@ class FrozenNetwork:
     """The part of `LanguageModel` that holds a private `body`, frozen, and knows its properties."""
 
     def __init__(
-        self, body: Body, dtype: torch.dtype, device: torch.device, checkpointing: bool, seed: int | None
+        self,
+        body: loading.Body,
+        dtype: torch.dtype,
+        device: torch.device,
+        checkpointing: bool,
+        seed: int | None,
     ) -> None:
         self.network, self.name, self.depth, self.device_map, self._head = body
         self.dtype, self.gradient_checkpointing = dtype, checkpointing
@@ -406,11 +348,13 @@ class LanguageModel(FrozenNetwork):
         if device_map is not None and (random_weights or not named or device != "auto"):
             raise ValueError("device_map places stored weights: give it a name or a folder, and no device.")
         if isinstance(source, str | os.PathLike):
-            body = read_body(source, layers, random_weights, trust_remote_code, dtype, place, device_map)
+            body = loading.read_body(
+                source, layers, random_weights, trust_remote_code, dtype, place, device_map
+            )
             if tokenizer is None:
                 tokenizer = loading.read_tokenizer(body.name, trust_remote_code)
         else:
-            body = copy_body(source, layers, random_weights)
+            body = loading.copy_body(source, layers, random_weights)
         self.tokenizer = tokenizer
         super().__init__(body, dtype, place, gradient_checkpointing, index(seed) if random_weights else None)
 
@@ -437,7 +381,7 @@ class LanguageModel(FrozenNetwork):
 
     def randomised(self, seed: int = 0) -> Self:
         """The control: the same architecture and tokenizer, with weights that have learned nothing."""
-        check_randomisable(self.network)
+        loading.check_randomisable(self.network)
         return _rebuilt(self, self.dtype, self.device, index(seed))
 
 # %% ../../nbs/5_reference/llm/model.ipynb #f8a7c906
@@ -448,7 +392,9 @@ Model = TypeVar("Model", bound=LanguageModel)
 def _rebuilt(llm: Model, dtype: torch.dtype, device: torch.device, seed: int | None) -> Model:
     if device.type == "cuda":
         gc.collect()  # a checkpointed block refers to itself, so a dropped copy may still be there
-    body = Body(loading.first_blocks(llm.network, llm.layers), llm.name, llm.depth, llm.device_map, llm._head)
+    body = loading.Body(
+        loading.first_blocks(llm.network, llm.layers), llm.name, llm.depth, llm.device_map, llm._head
+    )
     twin = copy.copy(llm)
     vars(twin).pop("output_table", None)
     FrozenNetwork.__init__(twin, body, dtype, device, llm.gradient_checkpointing, seed)

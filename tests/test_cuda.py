@@ -11,8 +11,7 @@ from quick_models import outputs, quick, waves
 from tiny_models import FAMILIES, tiny_folder, tiny_llm, tiny_model, tiny_tokenizer
 
 from tsllm_nb import TESTDescriber, captioned_series, compare, load
-from tsllm_nb.core.checks import check_cases
-from tsllm_nb.core.training import map_cases
+from tsllm_nb.core import training
 from tsllm_nb.llm.model import LanguageModel, as_language_model
 from tsllm_nb.llm.text import TextModel
 
@@ -82,25 +81,22 @@ def test_a_dropped_control_leaves_the_card_before_the_next():
     assert earlier() is None
 
 
-def test_many_long_series_share_a_batch():
-    cases = check_cases(np.zeros((8, 1, 5000)))
-    sizes = map_cases(lambda batch: batch.lengths * 0 + len(batch.lengths), cases, "cuda")
-    assert sizes.tolist() == [8] * 8
-
-
 def llm_on_the_gpu(dtype):
     return LanguageModel(tiny_model(), tokenizer=tiny_tokenizer(), dtype=dtype)
 
 
 @trained
 @pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_model_fitted_on_the_gpu_answers_alike_on_both(name, preset, tmp_path):
+def test_a_model_fitted_on_the_gpu_answers_alike_on_both(name, preset, tmp_path, monkeypatch):
     (X, y), llm = waves(name), llm_on_the_gpu("float32")
     model = quick(name, llm, device="auto")
     X[0, 0, 3:6] = np.nan
     model.set_params(preset=preset).fit(X, y)
     model.save(tmp_path)
+    groups, factors = training.case_groups, []
+    monkeypatch.setattr(training, "case_groups", lambda *given: factors.append(given[-1]) or groups(*given))
     assert model.device_.type == "cuda" and np.isfinite(outputs(model, X)).all()
+    assert max(factors) > 1, "its batches are a CPU's"
     for device in ("cpu", "cuda"):
         loaded = load(tmp_path, llm, device)
         assert loaded.device_.type == device

@@ -196,6 +196,7 @@ def _answers(
             pasts,
             "cpu",
             past.shape[-1] * model._windows_at_once(task, horizon),
+            sized_for=model.device_,
         ).transpose(0, 1)
 
 

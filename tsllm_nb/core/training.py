@@ -338,13 +338,14 @@ def map_cases(
     device: torch.device | str = "cpu",
     steps: int = 8192,
     progress: str | None = None,
+    sized_for: torch.device | None = None,  # where `function` computes, if it moves each batch there itself
 ) -> Tensor:
     """`function`'s row for every case, in order and on the CPU, `steps` time steps at once; more on a GPU."""
     processes = Processes.join(device)
     hidden = not (progress and processes.is_main)
     if processes.count > 1 and not processes.agree(_checksum(cases)):
         processes = Processes()
-    groups = case_groups(cases, steps, min(processes.gather(batch_factor(device))))
+    groups = case_groups(cases, steps, min(processes.gather(batch_factor(sized_for or device))))
 
     def compute(index: Tensor) -> Tensor:
         with usual_modes(device), torch.no_grad():

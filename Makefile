@@ -10,7 +10,7 @@ demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 # Two notebooks at a time, on one thread each, is faster than one on two threads.
-test: lint
+test: lint .venv/ipywidgets-7
 	OMP_NUM_THREADS=1 $(BIN)/python -m tools.lessons --workers 2
 	$(BIN)/pytest
 
@@ -53,3 +53,7 @@ $(BIN)/python:
 .venv/installed-%: settings.ini pyproject.toml .venv/torch
 	$(BIN)/pip install -e ".[$*]"
 	@touch $@
+
+# Colab's version, in a folder that only tests/test_uploads.py puts on a kernel's path.
+.venv/ipywidgets-7: | $(BIN)/python
+	$(BIN)/pip install --no-deps --target $@ ipywidgets==7.7.1 ipython_genutils

@@ -3,6 +3,7 @@
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
+from playwright.sync_api import expect
 
 from tools.browser import NO_CHROMIUM, find_chromium, jupyter_lab
 
@@ -31,15 +32,51 @@ def test_a_chapter_runs_and_its_figure_follows_the_controls():
         assert chapter.complaints() == []
 
 
-def test_a_dead_control_and_a_swallowed_error_are_noticed(tmp_path):
-    (tmp_path / "nbs").mkdir()
+def only_cell(root, code):
+    """A course of one notebook, with one cell."""
+    (root / "nbs").mkdir()
     kernel = {"kernelspec": {"name": "python3", "display_name": "python3"}}
-    notebook = new_notebook(cells=[new_code_cell(FAULTY_EXPLORER)], metadata=kernel)
-    nbformat.write(notebook, tmp_path / "nbs" / "faulty.ipynb")
-    with jupyter_lab(CHROMIUM, tmp_path) as lab, lab.open("faulty.ipynb") as chapter:
+    nbformat.write(new_notebook(cells=[new_code_cell(code)], metadata=kernel), root / "nbs" / "only.ipynb")
+    return root
+
+
+def test_a_dead_control_and_a_swallowed_error_are_noticed(tmp_path):
+    with jupyter_lab(CHROMIUM, only_cell(tmp_path, FAULTY_EXPLORER)) as lab, lab.open("only.ipynb") as chapter:
         chapter.run_all()
         title, colour, ignored, size = chapter.move_each_control(chapter.explorers()[0])
         assert title.changed and colour.changed
         assert ignored.control == "ignored" and not ignored.changed
         assert size.seconds is None
         assert "ZeroDivisionError" in "".join(chapter.complaints())
+
+
+def test_the_form_survives_a_large_upload_a_double_click_and_a_rerun(tmp_path):
+    code = "from tsllm_nb import open_form\nopen_form(task='forecast', horizon=6)"
+    with jupyter_lab(CHROMIUM, only_cell(tmp_path, code)) as lab, lab.open("only.ipynb") as chapter:
+        form = chapter.page.locator(".widget-vbox", has=chapter.page.locator(".widget-upload"))
+
+        def shows(text):
+            expect(form).to_contain_text(text, timeout=180_000)
+
+        def upload(name, rows):
+            content = "\n".join(["time,x", *(f"{step},{step % 12 + step / 100}" for step in range(rows))])
+            with chapter.page.expect_file_chooser() as chooser:
+                form.locator(".widget-upload").click()
+            chooser.value.set_files({"name": name, "mimeType": "text/csv", "buffer": content.encode()})
+
+        chapter.run_all()
+        upload("large.csv", 800_000)
+        shows("over 10 MB")
+        upload("mine.csv", 240)
+        shows("240 rows")
+        form.get_by_label("method").select_option("Poles")
+        form.get_by_role("button", name="Fit and check").click()
+        shows("Fitted on all of mine.csv")
+        form.get_by_role("button", name="Save").dblclick()
+        shows("Saved")
+        chapter.redraw(form, "Read", form.get_by_role("button", name="Read").click)
+        shows("seasonal naive")
+        assert [path.name for path in lab.folder.glob("nbs/mine_model_*")] == ["mine_model_1"]
+        chapter.run_all()
+        shows("Upload a file")
+        assert chapter.complaints() == []

@@ -126,6 +126,8 @@ class Chapter:
     def move_each_control(self, explorer: Locator) -> Iterator[Redraw]:
         explorer.scroll_into_view_if_needed()
         for control in explorer.locator(CONTROLS).all():
+            if control.is_disabled() or control.locator("xpath=ancestor::*[@disabled]").count():
+                continue
             label = control.locator("xpath=ancestor::*[contains(@class, 'jupyter-widgets')][1]//label").last
             yield self.redraw(explorer, label.inner_text().strip(), partial(move, control))
 
@@ -156,6 +158,7 @@ class Lab(NamedTuple):
     url: str
     token: str
     server_pid: int
+    folder: Path  # the copy that is served
 
     @contextmanager
     def open(self, name: str) -> Iterator[Chapter]:
@@ -219,7 +222,7 @@ def jupyter_lab(chromium: str, root: Path = ROOT, *, stored: bool = False) -> It
         try:
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=chromium)
-                yield Lab(browser, wait_for_url(server, folder), token, server.pid)
+                yield Lab(browser, wait_for_url(server, folder), token, server.pid, folder / "course")
         finally:
             server.terminate()
             server.wait()

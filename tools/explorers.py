@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from playwright.sync_api import Error as BrowserError
-from playwright.sync_api import expect
 
 from tools.browser import NO_CHROMIUM, Chapter, Redraw, find_chromium, jupyter_lab
-from tools.course import ROOT, read_notebook, reading_order, source
+from tools.course import ROOT, chapters, read_notebook, source
 
 SLOW_SECONDS = 0.5
 
@@ -38,35 +37,12 @@ def faults_in_controls(chapter: Chapter, screenshots: Path) -> Iterator[str]:
         explorer.screenshot(path=f"{screenshots}-{number}-after.png")
 
 
-def faults_in_form(chapter: Chapter, screenshots: Path) -> Iterator[str]:
-    """The explorer for a reader's own file is a form: read its example, then upload, read, fit and save."""
-    form = chapter.page.locator(".widget-vbox", has=chapter.page.locator(".widget-upload"))
-    form.scroll_into_view_if_needed(timeout=60_000)
-
-    def press(name: str) -> Redraw:
-        return chapter.redraw(form, name, form.get_by_role("button", name=name).click)
-
-    redraws = [press("Read")]
-    form.screenshot(path=f"{screenshots}-1-before.png")
-    rows = ["time,level", *(f"{step},{step % 12 + step / 100}" for step in range(240))]
-    with chapter.page.expect_file_chooser() as chooser:
-        form.locator(".widget-upload").click()
-    chooser.value.set_files({"name": "mine.csv", "mimeType": "text/csv", "buffer": "\n".join(rows).encode()})
-    expect(form.get_by_label("file")).to_have_value("mine.csv", timeout=60_000)
-    form.get_by_label("task").select_option("forecast")
-    yield from report([*redraws, press("Read"), press("Fit and check")])
-    form.screenshot(path=f"{screenshots}-1-after.png")
-    press("Save")
-    if "Saved" not in form.inner_text():
-        yield "the model was not saved"
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m tools.explorers", description=__doc__)
     parser.add_argument("parts", nargs="*", help="only the chapters whose path contains one of these")
     parser.add_argument("--output", type=Path, default=ROOT / "output" / "explorers", help="for screenshots")
     options = parser.parse_args()
-    paths = [path for path in reading_order() if mentions(path, "## Explorer")]
+    paths = [path for path in chapters() if mentions(path, "interact(")]
     names = [path.relative_to(ROOT / "nbs").as_posix() for path in paths]
     names = [name for name in names if any(part in name for part in options.parts or [""])]
     if not names:
@@ -76,12 +52,11 @@ def main() -> None:
         for name in names:
             print(name, flush=True)
             screenshots = options.output / name.removesuffix(".ipynb").replace("/", "-")
-            faults_in = faults_in_form if mentions(ROOT / "nbs" / name, "FileUpload(") else faults_in_controls
             with lab.open(name) as chapter:
                 try:
                     chapter.run_all()
-                    found = list(faults_in(chapter, screenshots))
-                except (BrowserError, AssertionError) as error:
+                    found = list(faults_in_controls(chapter, screenshots))
+                except BrowserError as error:
                     found = [str(error)]
                 faults += [f"{name}: {fault}" for fault in found + chapter.complaints()]
     print(f"Chapters: {len(names)}. Faults: {len(faults)}. Screenshots: {options.output}")

@@ -1,0 +1,1 @@
+"""The form for your own data."""

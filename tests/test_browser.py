@@ -41,7 +41,10 @@ def only_cell(root, code):
 
 
 def test_a_dead_control_and_a_swallowed_error_are_noticed(tmp_path):
-    with jupyter_lab(CHROMIUM, only_cell(tmp_path, FAULTY_EXPLORER)) as lab, lab.open("only.ipynb") as chapter:
+    with (
+        jupyter_lab(CHROMIUM, only_cell(tmp_path, FAULTY_EXPLORER)) as lab,
+        lab.open("only.ipynb") as chapter,
+    ):
         chapter.run_all()
         title, colour, ignored, size = chapter.move_each_control(chapter.explorers()[0])
         assert title.changed and colour.changed

@@ -56,5 +56,7 @@ def test_a_dropped_upload_gives_the_limit_and_the_next_one_is_read(student):
 def test_the_form_fits_and_saves(student):
     student.run(OPEN.replace("task=", "horizon=4, verbose=False, task="))
     upload(student, "mine.csv", 120)
-    student.run("form.method.value = 'Poles'; form.buttons['Fit and check'].click(); form.buttons['Save'].click()")
+    student.run(
+        "form.method.value = 'Poles'; form.buttons['Fit and check'].click(); form.buttons['Save'].click()"
+    )
     assert student.run("from tsllm_nb import load; print(load('mine_model_1').predict().index[0])") == "120"

@@ -1,45 +1,46 @@
-"""What `compare` costs, beside the same fits made one by one with nothing shared.
+"""What one seed of `compare` costs, beside the same fits made one by one with nothing shared.
 
-python -m benchmarks.comparison ../shared
+python -m benchmarks.comparison
 """
 
-import argparse
 import time
-from collections.abc import Callable
-from pathlib import Path
+from functools import partial
+from typing import Any
 
-from benchmarks.common import RESULTS, Results, read_split
+import pandas as pd
+import torch
+
+from benchmarks.common import GPT2, Results, arguments, fastest, load_split, stored
 from tsllm_nb import LanguageModel, TESTClassifier, compare
 from tsllm_nb.evaluation.controls import changed
-from tsllm_nb.evaluation.trials import CaseTrial, Trial
+from tsllm_nb.evaluation.trials import CaseTrial
 
 
-def one_by_one(model: TESTClassifier, trial: Trial) -> None:
-    random = LanguageModel(model.llm, layers=1, random_weights=True)
-    controls: tuple[dict[str, object], ...]
+def one_by_one(model: TESTClassifier, split: tuple[Any, ...]) -> None:
+    trial, random = CaseTrial(*split, regression=False, share=0.2), LanguageModel(GPT2, layers=1).randomised()
     controls = ({}, {"llm": random}, {"llm": None}, {"pretraining__steps": 0})
     for variant in (*(changed(model, **control) for control in controls), *trial.baselines().values()):
         trial.marks(variant.fit(trial.X, trial.y))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path)
-    X, y, X_test, y_test = split = read_split(parser.parse_args().shared / "data" / "ucr" / "ECG200")
-    model = TESTClassifier(random_state=0, verbose=False)
-    brief = changed(model, pretraining__steps=1, prompt__steps=1, encoder__filters=32)
-    compare(brief, X[:8], y[:8], X_test[:2], y_test[:2], seeds=1)  # imports and compilation
+def table() -> pd.DataFrame:
+    return stored("comparison").set_index(["dataset", "method"])[["seconds"]].map("{:.1f}".format)
 
-    jobs: dict[str, Callable[[], object]] = {
-        "compare": lambda: compare(model, *split, seeds=1),
-        "one by one": lambda: one_by_one(model, CaseTrial(*split, regression=False, share=0.2)),
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--dataset", default="GunPoint")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    results, name = Results("comparison", ["dataset", "method"], options), options.dataset
+    model, split = TESTClassifier(device="cpu", random_state=0, verbose=False), load_split(name, options.data)
+    jobs = {
+        "compare": partial(compare, model, *split, seeds=1),
+        "one by one": partial(one_by_one, model, split),
     }
-    results = Results(RESULTS / "comparison.csv")
-    for name, job in jobs.items():
-        if not results.has(method=name):
-            began = time.process_time()
-            job()
-            results.add(dataset="ECG200", method=name, cpu_s=round(time.process_time() - began, 1))
+    if not all(results.has(dataset=name, method=method) for method in jobs):
+        for method, seconds in fastest(jobs, 1, time.process_time).items():
+            results.add(dataset=name, method=method, seconds=seconds)
     print(results.table.to_string(index=False))
 
 

@@ -20,11 +20,12 @@ import torch
 from transformers import AutoModel, GPT2Config, LlamaConfig, PreTrainedConfig
 
 from benchmarks import plain
-from benchmarks.common import HERE, RESULTS, Results, arguments, fastest, stored
+from benchmarks.common import GPT2, HERE, RESULTS, Results, arguments, fastest, stored
 from benchmarks.language_models import inputs, our_step
 from benchmarks.speed import ESTIMATORS, SIZES, prepared, waves
 from tsllm_nb import LanguageModel
 from tsllm_nb.core.processes import CPU, choose_device
+from tsllm_nb.llm.loading import read_tokenizer
 
 # Speed does not depend on the weights' values, so these are drawn and nothing is downloaded.
 SHAPES = {"GPT-2": GPT2Config(), "LLaMA 7B": LlamaConfig()}
@@ -111,7 +112,11 @@ def prompt(options: argparse.Namespace, device: torch.device) -> Results:
 
 
 def time_estimator(name: str, device: torch.device, small: bool) -> dict[str, float]:
-    model, fit, answer = prepared(name, "small", str(device))
+    with tempfile.TemporaryDirectory() as toy:
+        if small:
+            AutoModel.from_config(TOY_SHAPES["GPT-2"]).save_pretrained(toy)
+            read_tokenizer(GPT2).save_pretrained(toy)
+        model, fit, answer = prepared(name, "toy" if small else "small", str(device), toy if small else GPT2)
     if small or name == "TESTDescriber":  # whose whole fit takes a CPU many minutes
         stages = [key for key in model.get_params() if key.endswith("__steps")]
         model.set_params(**dict.fromkeys(stages, 1 if small else 50))
@@ -130,20 +135,13 @@ def estimators(options: argparse.Namespace, device: torch.device) -> Results:
     return results
 
 
-NOT_MEASURED = pd.DataFrame({"Result": ["Not measured yet"]})
-
-
 def prompt_table() -> pd.DataFrame:
-    if not (RESULTS / "gpu_prompt.csv").exists():
-        return NOT_MEASURED
     rows = stored("gpu_prompt").set_index(["device", "shape", "cases", "way"]).sort_index()
     yardstick = rows["seconds"].xs("plain", level="way").reindex(rows.index.droplevel("way"))
     return rows[["seconds", "gigabytes"]].assign(**{"speed-up": yardstick.to_numpy() / rows["seconds"]})
 
 
 def estimators_table() -> pd.DataFrame:
-    if not (RESULTS / "gpu_estimators.csv").exists():
-        return NOT_MEASURED
     rows = stored("gpu_estimators").set_index(["estimator", "device"])[["fit", "predict"]]
     speed_ups = rows.rdiv(rows.xs(hardware(CPU), level="device"), level="estimator")
     return rows.add_suffix(", s").join(speed_ups.add_suffix(", speed-up"))

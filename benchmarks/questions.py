@@ -94,7 +94,7 @@ def table() -> pd.DataFrame:
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--llm", default=GPT2)
-    parser.add_argument("--cases", type=int, default=24, help="test cases from each set")
+    parser.add_argument("--cases", type=int, default=16, help="test cases from each set")
     options = parser.parse_args()
     llm, results = TextModel(options.llm), Results("questions", ["llm", "dataset", "method"], options)
     sets = ("GunPoint", "ArrowHead", "FloodModeling1")

@@ -28,7 +28,7 @@ from tsllm_nb.classic import minirocket
 from tsllm_nb.llm.loading import read_weights
 
 ESTIMATORS = [name for name in tsllm_nb.__all__ if name.startswith(("TEST", "DYAN", "Pole"))]
-SIZES = {"small": (50, 1, 100), "large": (500, 3, 200)}  # cases, channels, steps
+SIZES = {"toy": (16, 1, 40), "small": (50, 1, 100), "large": (500, 3, 200)}  # cases, channels, steps
 HISTORY_ROWS_A_CASE, MANY = 10, 1000
 
 FIRST_USE = """
@@ -90,15 +90,18 @@ def waves(cases: int, channels: int, steps: int) -> tuple[np.ndarray, np.ndarray
     return np.sin(phases) + 0.3 * rng.normal(size=phases.shape), frequency
 
 
-def prepared(name: str, size: str, device: str) -> tuple[Any, Callable[[], Any], Callable[[Any], Any]]:
+def prepared(
+    name: str, size: str, device: str, source: str = GPT2
+) -> tuple[Any, Callable[[], Any], Callable[[Any], Any]]:
     """An estimator with its LLM loaded, a call that fits it, and one that answers for new cases."""
     cases, channels, steps = SIZES[size]
     model, (X, y) = getattr(tsllm_nb, name)(device=device, verbose=False), waves(cases, channels, steps)
     settings: dict[str, Any] = {"random_state": 0}
     if name.startswith("TEST"):
-        settings["llm"] = LanguageModel(GPT2, layers=None if name == "TESTDescriber" else 1, device=device)
+        whole = name == "TESTDescriber"
+        settings["llm"] = LanguageModel(source, layers=None if whole else 1, device=device)
     if name.endswith("Forecaster"):
-        settings |= {"context": 96, "horizon": 24}
+        settings |= {"context": min(96, steps), "horizon": 24 if size != "toy" else 4}
         X, y = waves(1, channels, HISTORY_ROWS_A_CASE * cases)[0][0], None
     if name == "TESTDescriber":
         X, y = tsllm_nb.captioned_series(cases, seed=0)
@@ -130,7 +133,7 @@ def calls(options: argparse.Namespace) -> Results:
     results = Results("calls", ["estimator", "size"], options)
     torch.optim.Adam([torch.zeros(1)])  # its first use imports for a second
     for name in ESTIMATORS:
-        for size in SIZES:
+        for size in ("small", "large"):
             if name != "TESTDescriber" and not results.has(estimator=name, size=size):
                 results.add(estimator=name, size=size, **time_calls(name, size))
     return results

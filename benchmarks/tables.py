@@ -36,8 +36,11 @@ def markdown(table: pd.DataFrame) -> str:
 def with_current_tables(page: str) -> str:
     def write(match: re.Match[str]) -> str:
         function, *words = shlex.split(match[1])
-        table = pkgutil.resolve_name(f"benchmarks.{function}")(*words)
-        return f"<!-- table: {match[1]} -->\n{markdown(table)}\n<!-- /table -->"
+        try:
+            table = markdown(pkgutil.resolve_name(f"benchmarks.{function}")(*words))
+        except FileNotFoundError:
+            table = "*No results are stored. The command above measures this.*"
+        return f"<!-- table: {match[1]} -->\n{table}\n<!-- /table -->"
 
     return TABLE.sub(write, page)
 

@@ -156,7 +156,7 @@ def test_an_error_shows_once_and_its_advice_can_be_followed(argument, capsys):
 
 def test_another_file_starts_with_fresh_choices_and_a_missing_one_shows_no_old_data():
     form = open_form("waves.csv", label="label")
-    form.file.value = "nowhere.csv"
+    form.source.file.value = "nowhere.csv"
     assert "nowhere.csv" in text(form.message) and form.data is None and not form.summary.value
     assert "label" not in form.choices.arguments()
 

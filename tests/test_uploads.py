@@ -24,7 +24,9 @@ def student(request, tmp_path_factory):
 def upload(student, name, rows, *, announced=True, size=None):
     """With `size`, the server drops the file, and only its announcement arrives."""
     content = "\n".join(["time,x", *(f"{step},{step % 7}.5" for step in range(rows))]).encode()
-    button, herald = student.run("print(*(child.model_id for child in form.uploader.children))").split()
+    button, herald = student.run(
+        "print(*(child.model_id for child in form.source.uploader.children))"
+    ).split()
     file = {"name": name, "type": "text/csv", "size": size or len(content)}
     if announced:
         student.update_widget(herald, {"files": [file]})

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['UPLOAD_LIMIT', 'WIDGETS_7', 'ROLES', 'LABEL', 'HINTS', 'Uploader', 'advice_in', 'typed_value', 'Choices', 'as_html',
-           'Fit', 'Page', 'Form', 'open_form']
+           'Fit', 'Source', 'Page', 'Form', 'open_form']
 
 # %% ../../nbs/5_reference/form/page.ipynb #c565e303
 import ast
@@ -206,20 +206,54 @@ class Fit:
             self.folder = folder
         return self.folder
 
+# %% ../../nbs/5_reference/form/page.ipynb #ca2f0bf9
+class Source(widgets.Box):
+    """The file to work on: a typed path, or an upload. While an upload is on its way, there is none."""
+
+    def __init__(self, path: str, say: Callable[..., None]) -> None:
+        hint = f"a path, or upload up to {UPLOAD_LIMIT >> 20} MB"
+        self.file = widgets.Text(path, description="file", placeholder=hint, style=LABEL)
+        self.file.continuous_update, self.file.layout.width = False, "604px"  # as wide as two controls
+        self.uploader, self._say = Uploader(self._announce, self._receive), say
+        super().__init__([self.file, self.uploader])
+
+    @property
+    def path(self) -> Path | None:
+        text = self.file.value.strip().strip("\"'")  # "Copy as path" adds quotes
+        return Path(text).expanduser() if text else None
+
+    def _announce(self, name: str, size: int) -> None:
+        self.file.value = ""
+        if size < UPLOAD_LIMIT:
+            self._say(f"Uploading {name}...")
+        else:
+            self._say(
+                f"{name} has {size / 2**20:.1f} MB, and Jupyter drops uploads over {UPLOAD_LIMIT >> 20} MB. "
+                "Drag it into the file browser on the left, and type its path here.",
+                fault=True,
+            )
+
+    def _receive(self, path: Path) -> None:
+        self.file.value = ""  # the last upload may have had the same name
+        self.file.value = str(path)
+
 # %% ../../nbs/5_reference/form/page.ipynb #6758af17
 class Page(widgets.VBox):
     """The form's widgets, from top to bottom."""
 
-    def __init__(self, path: str, task: str, choices: Choices, uploader: Uploader) -> None:
-        hint = f"a path, or upload up to {UPLOAD_LIMIT >> 20} MB"
-        self.file = widgets.Text(path, description="file", placeholder=hint, style=LABEL)
-        self.file.continuous_update, self.file.layout.width = False, "604px"  # as wide as two controls
+    children: Any
+
+    def __init__(self, path: str, task: str, arguments: dict[str, Any]) -> None:
         self.task = widgets.Dropdown(options=list(TASKS), value=task, description="task", style=LABEL)
         self.method = widgets.Dropdown(options=list(TASKS[task].methods), description="method", style=LABEL)
         self.buttons = {name: widgets.Button(description=name) for name in ("Read", "Fit and check", "Save")}
         self.message, self.results, self.summary = widgets.HTML(), widgets.HTML(), widgets.HTML()
-        self.choices, self.uploader, self.progress = choices, uploader, widgets.Output()
-        rows = [[self.file, uploader], [self.task, self.method], [choices], list(self.buttons.values())]
+        self.source, self.choices, self.progress = (
+            Source(path, self.say),
+            Choices(arguments),
+            widgets.Output(),
+        )
+        rows = [[self.source], [self.task, self.method], [self.choices], list(self.buttons.values())]
         controls = [widgets.Box(row, layout={"flex_flow": "row wrap"}) for row in rows]
         super().__init__([*controls, self.message, self.progress, self.results, self.summary])
 
@@ -234,6 +268,7 @@ class Page(widgets.VBox):
 
     def do(self, action: Callable[[], str]) -> None:
         """Say what `action` answers, or once what went wrong, with controls for the advice."""
+        self.progress.outputs = ()
         with self.progress:
             try:
                 self.say(action())
@@ -251,12 +286,12 @@ class Form(Page):
     """What `open_form` returns. `data` is what was last read, and `model` is the last finished fit's."""
 
     def __init__(self, path: str, task: str, arguments: dict[str, Any]) -> None:
-        super().__init__(path, task, Choices(arguments), Uploader(self._announce, self._receive))
+        super().__init__(path, task, arguments)
         self.data: Any = None
         self._last: Fit | None = None
         for button, action in zip(self.buttons.values(), (self._read, self._fit, self._save), strict=True):
-            button.on_click(lambda _, action=action: self._press(action))
-        self.file.observe(lambda change: self._change_file(change.old), "value")
+            button.on_click(lambda _, action=action: self.do(action))
+        self.source.file.observe(lambda change: self._change_file(change.old), "value")
         self.task.observe(lambda _: self._change_task(), "value")
         self._change_task()
 
@@ -264,54 +299,32 @@ class Form(Page):
     def model(self) -> Any:
         return self._last and self._last.model
 
-    def _press(self, action: Callable[[], str]) -> None:
-        self.progress.outputs = ()
-        self.do(action)
-
-    def _announce(self, name: str, size: int) -> None:
-        self.file.value = ""
-        if size < UPLOAD_LIMIT:
-            self.say(f"Uploading {name}...")
-        else:
-            self.say(
-                f"{name} has {size / 2**20:.1f} MB, and Jupyter drops uploads over {UPLOAD_LIMIT >> 20} MB. "
-                "Drag it into the file browser on the left, and type its path here.",
-                fault=True,
-            )
-
-    def _receive(self, path: Path) -> None:
-        self.file.value = ""  # the last upload may have had the same name
-        self.file.value = str(path)
-
     def _change_file(self, before: str) -> None:
         if before:
             self.choices.reset(READERS_KEYWORDS)
-        self._press(self._read)
+        self.do(self._read)
 
     def _change_task(self) -> None:
         task = TASKS[self.task.value]
         self.method.options, self.method.index = list(task.methods), 0
         self.choices.show(task.controls, task.keywords)
-        self._press(self._read)
-
-    def _path(self) -> Path:
-        return Path(self.file.value.strip().strip("\"'")).expanduser()  # "Copy as path" adds quotes
+        self.do(self._read)
 
     def _read(self) -> str:
         self.data, self.summary.value = None, ""
-        if not self.file.value.strip():
+        if (path := self.source.path) is None:
             return "Upload a file, or type its path and press Enter."
-        task, path, arguments = TASKS[self.task.value], self._path(), self.choices.arguments()
+        task, arguments = TASKS[self.task.value], self.choices.arguments()
         self.say(f"Reading {path.name}...")
         self.choices.list_columns(columns_of(path, arguments))
-        self.data, shown = task.read(path, self.choices.arguments())
+        self.data, shown = task.read(path, arguments)
         self.put_first(self.summary, shown)
         return f"Read {path.name}. Check below that each column got the right role, then fit."
 
     def _fit(self) -> str:
-        if not self.file.value.strip():
+        if (path := self.source.path) is None:
             raise ValueError("Choose a file first.")
-        path, arguments = self._path(), self.choices.arguments()
+        arguments = self.choices.arguments()
         request = (path, path.stat().st_mtime_ns, self.task.value, self.method.value, arguments)
         if self._last is None or self._last.request != request:
             self._read()

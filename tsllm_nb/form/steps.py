@@ -65,7 +65,8 @@ def _overview(roles: Any, steps: pd.DataFrame) -> list[Shown]:
 
 # %% ../../nbs/5_reference/form/steps.ipynb #4768cf23
 def look_at_cases(path: Path, classes: bool, **arguments: Any) -> tuple[Any, list[Shown]]:
-    X, y = read_cases(path, **arguments)
+    data: tuple[Any, Any] = read_cases(path, **arguments)
+    X, y = data
     roles, lengths = case_roles(path, **arguments), sorted({case.shape[1] for case in X})
     steps = pd.DataFrame(np.hstack([np.asarray(case) for case in X]).T, columns=X[0].channels)
     span = lengths[0] if len(lengths) == 1 else f"{lengths[0]} to {lengths[-1]}"
@@ -74,7 +75,7 @@ def look_at_cases(path: Path, classes: bool, **arguments: Any) -> tuple[Any, lis
         shown.append("No column holds labels. Choose one before you fit.")
     elif classes:
         shown.append(_figure(plot_classes, X, y))
-    return (X, y), shown
+    return data, shown
 
 
 def look_at_history(path: Path, **arguments: Any) -> tuple[pd.DataFrame, list[Shown]]:

@@ -96,12 +96,20 @@ def _by_evidence(errors: Tensor, mask: Tensor, boldness: float) -> Tensor:
     return (-boldness * mask.sum(dim=-1, keepdim=True).clamp(max=200) * (errors + 1e-9).log()).softmax(dim=0)
 
 
+def _proof(before: Tensor, after: Tensor, mask: Tensor) -> Tensor:
+    """(..., 1): the squared standard errors by which errors fell. Slow errors count as few."""
+    left = after.square().sum(dim=-1, keepdim=True) + 1e-6 * mask.shape[-1]
+    memory = ((after[..., 1:] * after[..., :-1]).sum(dim=-1, keepdim=True) / left).square().clamp(max=0.9999)
+    gain = (before.square().sum(dim=-1, keepdim=True) / left - 1).clamp(min=0)
+    return gain * mask.sum(dim=-1, keepdim=True) * (1 - memory) / (1 + memory) / 2
+
+
 class Season(NamedTuple):
     adjusted: Tensor  # (..., time): the values without it
     adds: Tensor  # (..., season): the next cycle
     grows: Tensor  # the same, for each unit that the level lies above zero
-    explained: Tensor  # (..., 1): the sum of squares that other cycles predict
-    left: Tensor  # (..., time): what neither they nor the trend do
+    rest: Tensor  # (..., time): the values less their trend
+    left: Tensor  # and less what the other cycles predict
 
     def put_back(self, forecast: Tensor, zero: Tensor) -> Tensor:
         phases = torch.arange(forecast.shape[-1]) % self.adds.shape[-1]
@@ -139,18 +147,19 @@ def take_season(values: Tensor, mask: Tensor, zero: Tensor, season: int) -> Seas
         coming.append(without[..., -1, :])
     fits = torch.cat(others)
     belief = ((fits * rest).sum(-1, keepdim=True) / (fits.square().sum(-1, keepdim=True) + 1e-9)).clamp(0, 1)
+    proof = _proof(rest, rest - belief * fits, mask)
+    belief = belief * proof / (proof + 2)
     shares = belief * _by_evidence((rest - belief * fits).square().sum(-1, keepdim=True), mask, 0.15)
     adds, grows = (shares * torch.cat(coming)).unflatten(0, (-1, 2)).sum(dim=0)
     left = rest - (shares * fits).sum(dim=0)
-    explained = (rest.square() - left.square()).sum(dim=-1, keepdim=True)
     adjusted = values - (shares * torch.cat(own)).sum(dim=0)
-    return Season(adjusted, adds + grows * ~can_grow, (grows / height).where(can_grow, 0), explained, left)
+    return Season(adjusted, adds + grows * ~can_grow, (grows / height).where(can_grow, 0), rest, left)
 
 # %% ../../nbs/5_reference/core/first_forecast.ipynb #e1224000
 SMOOTHERS = [  # alpha, beta, phi, and how much of the context's slope to start with
     (alpha, *trend)
     for alpha in (0.02, 0.1, 0.2, 0.35, 0.55, 0.8, 1.0)
-    for trend in ((0, 1, 0), (0, 1, 1), (0.2, 0.9, 1))
+    for trend in ((0, 1, 0), (0, 1, 1), (0.2, 0.85, 1))
 ]
 
 
@@ -207,10 +216,9 @@ def _peaks(values: Tensor, mask: Tensor, longest: int) -> set[int]:
 
 def _evidence(season: Season, mask: Tensor) -> tuple[float, float]:
     """How many standard errors the season is from chance, and the mean share of variation it explains."""
-    left, gain = season.left.square().sum(dim=-1) + 1e-9, season.explained[:, 0].clamp(min=0)
-    memory = ((season.left[:, 1:] * season.left[:, :-1]).sum(dim=-1) / left).square().clamp(max=0.9999)
-    share = gain / (gain + left + 1e-3 * mask.sum(dim=-1))
-    scores = (share * mask.sum(dim=-1) * (1 - memory) / (1 + memory) / 2).sqrt()
+    before, after = (part.square().sum(dim=-1) for part in (season.rest, season.left))
+    share = (before - after).clamp(min=0) / (before + 1e-3 * mask.sum(dim=-1))
+    scores = _proof(season.rest, season.left, mask).sqrt()
     return float((scores - 0.4).sum() / math.sqrt(len(scores))), float(share.mean())  # chance gives 0.4
 
 

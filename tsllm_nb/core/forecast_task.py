@@ -117,6 +117,7 @@ class ForecastTask:
         histories = vars(ends) | {"cases": vars(ends.cases), "calendars": list(map(asdict, ends.calendars))}
         rest = {name: getattr(self, name) for name in ("signed", "landmarks", "clean", "clocks", "effects")}
         public = {name: getattr(self, name) for name in ("context", "horizon", "seasons")}
+        public["effects"] = _effects_table(self)
         return public | {"columns": ends.columns, "task": rest | {"histories": histories}}
 
     @classmethod
@@ -135,6 +136,28 @@ class ForecastTask:
             scaler=model.scaler_,
             **rest,
         )
+
+
+def _effects_table(task: ForecastTask) -> pd.DataFrame | None:
+    """What each known input does to a typical series, when it goes from its usual value to its farthest."""
+    known, effects = task.histories.known, task.effects
+    if known.empty or effects is None:
+        return None
+    usual, count = effects["usual"], known.shape[1]
+    moved = (
+        torch.tensor(known.to_numpy()).where(torch.tensor(known.notna().to_numpy()), usual[:count])
+        - usual[:count]
+    )
+    farthest = usual[:count] + moved.gather(0, moved.abs().argmax(dim=0, keepdim=True))[0]
+    inputs = usual.repeat(count, 1).diagonal_scatter(farthest)
+    factor, shift = factor_and_shift(
+        effects, inputs, torch.full((count,), -1), effects["sizes"].median(dim=0).values
+    )
+    columns = {"usual": usual[:count, None], "farthest": farthest[:, None], "factor": factor, "shift": shift}
+    index = pd.MultiIndex.from_product([task.histories.columns, known.columns], names=["channel", "input"])
+    return pd.DataFrame(
+        {name: part.expand_as(factor).T.flatten().numpy() for name, part in columns.items()}, index
+    )
 
 
 def _last_rows(histories: Histories, context: int) -> Histories:

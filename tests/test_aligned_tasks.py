@@ -76,7 +76,7 @@ def test_an_embedder_has_one_channel_or_all():
 def test_nearest_words_are_given_for_each_channel():
     words = forecaster().fit(HISTORY).nearest_words()
     assert list(words.index.unique("channel")) == ["saw", "wave"]
-    assert list(words.loc["wave", "start"]) == list(range(0, 16, 4))
+    assert list(words.loc["wave", "start"]) == list(range(0, 16, 8))
 
 
 def test_the_regressor_keeps_a_small_signal_on_a_large_offset():

@@ -169,7 +169,11 @@ def holt(values: Tensor, mask: Tensor, horizon: int) -> Tensor:
     seen = _cycles(mask, block)[:, -128:]
     values, mask = mean_of(_cycles(values, block)[:, -128:], seen)[..., 0], seen.amax(dim=-1)
     alpha, beta, phi, start = values.new_tensor(SMOOTHERS).T[..., None]
-    count, slope = mask.cumsum(dim=-1), start * _line(values, mask)[1].T
+    (line, slope), count = _line(values, mask), mask.cumsum(dim=-1)
+    signal, noise = (mean_of(part.square(), mask) for part in (line - mean_of(values, mask), values - line))
+    slope = (
+        start * (slope * signal / (signal + 6 * noise / count[:, -1:].clamp(min=1) + 1e-12)).T
+    )  # shrunk if faint
     level, errors = mean_of(values, mask * (count <= 3)).T - 2 * slope, torch.zeros_like(slope)
     for value, observed, begun in zip(
         *(part.T.contiguous() for part in (values, mask, count.sign())), strict=True
@@ -250,7 +254,11 @@ def find_seasons(histories: Cases, natural: Sequence[int], horizon: int) -> tupl
         shares = {
             season: share * (1.15 if season in expected else 1)
             for season, (score, share) in evidence.items()
-            if (score > 2 and share > 0.02 if season in natural else score > 3.5 and share > 0.08)
+            if (
+                score > 2 and share > 0.02
+                if season in natural
+                else share > 0.08 and score > 2.5 + 16 * season / span + (season not in expected)
+            )
         }
         if not shares:
             break
@@ -322,26 +330,22 @@ class Source:
         rows = origins.diff().clamp(max=self.windows.horizon)[owners.diff() == 0].sum() + len(owners.unique())
         return float(rows) / math.sqrt(self.windows.horizon)
 
-# %% ../../nbs/5_reference/core/first_forecast.ipynb #50d5370e
-def cautious_trust(correction: Tensor, wanted: Tensor, independent: float, start: float = 0.25) -> Tensor:
+# %% ../../nbs/5_reference/core/first_forecast.ipynb #7e81ac52
+def cautious_trust(correction: Tensor, wanted: Tensor, independent: float) -> Tensor:
     """(channels, 1) factors from 0 to 1, from (cases, channels, horizon) corrections and errors in units."""
-    calm = (root_errors(wanted) + root_errors(wanted - correction)).reciprocal()[
-        ..., None
-    ]  # as in the root loss
-    sums = torch.stack(
-        [
-            (a * b * calm).sum(dim=(0, 2))
-            for a, b in ((correction, correction), (correction, wanted), (wanted, wanted))
-        ]
-    )
+    calm = 1 / (root_errors(wanted) + root_errors(wanted - correction))[..., None]  # as in the root loss
+    pairs = (correction, correction), (correction, wanted), (wanted, wanted)
+    sums = torch.stack([(a * b * calm).double().sum(dim=(0, 2)) for a, b in pairs]) + 1e-12
 
-    def moved(prior: Tensor | float, sums: Tensor, count: float, freedom: float) -> Tensor:
-        best = sums[1] / (sums[0] + 1e-12)
-        doubt = (sums[2] - best * sums[1]).clamp(min=1e-12) / (sums[0] + 1e-12) * (1 / count + 1 / 200)
-        return (prior + (best - prior) * freedom**2 / (freedom**2 + doubt)).clamp(0, 1)
+    def moved(start: Tensor, sums: Tensor, count: float) -> Tensor:
+        best = (sums[1] / sums[0]).clamp(0, 1)
+        after, before = (
+            (t * t * sums[0] - 2 * t * sums[1] + sums[2]).clamp(min=1e-12) for t in (best, start)
+        )
+        return best + (start - best) * (after / before) ** (1 / (3 / max(count - 3, 1e-3) + 1 / 15))
 
-    pooled = moved(start, sums.sum(dim=1), independent * math.sqrt(sums.shape[1]), 0.3)
-    return (pooled[None] if sums.shape[1] == 1 else moved(pooled, sums, independent, 0.15))[:, None]
+    pooled = moved(sums.new_zeros(()), (sums / sums[2]).sum(dim=1), independent * math.sqrt(sums.shape[1]))
+    return (pooled[None] if sums.shape[1] == 1 else moved(pooled, sums, independent))[:, None].float()
 
 # %% ../../nbs/5_reference/core/first_forecast.ipynb #4cc213d2
 MOST_INPUTS = 1024  # a longer context has its older part averaged down
@@ -407,7 +411,7 @@ class Ridge:
             change, wanted = (
                 (part - anchor) * held.weight for part in (held.context.values[..., -1:], held.future)
             )
-            self.mix[0] = cautious_trust(change, wanted, validation.independent, 0.0)
+            self.mix[0] = cautious_trust(change, wanted, validation.independent)
             self.mix[1] -= self.mix[0]
         x, anchor = self.first.inputs(held.context), self._anchor(held.context)
         moments = self._moments(training)

@@ -69,7 +69,7 @@ def _calibration(old: Saved, deviation: Tensor) -> Saved:
 
 def _forecaster(saved: Saved) -> None:
     kind, fitted, state = saved["class"], saved["fitted"], saved["modules"]["network_"]
-    fitted |= {"task_": _task(fitted), "seasons_": ()}
+    fitted |= {"task_": _task(fitted), "seasons_": (), "effects_": None}
     if old := fitted["calibration_"]:
         fitted["calibration_"] = _calibration(old, saved["modules"]["scaler_"]["deviation"][:, None])
     if "Naive" in kind:
@@ -88,7 +88,8 @@ def _forecaster(saved: Saved) -> None:
     if kind == "DYANForecaster":
         fitted["settings_"]["linear"] = False
     if kind == "TESTForecaster":
-        fitted["settings_"]["prompt"]["decoder_steps"] = 0
+        fitted["settings_"]["prompt"]["decoder_steps"] = fitted["settings_"]["values"] = 0
+        state["lift"] = torch.zeros(0, sum(fitted["settings_"]["tokens"]) * len(state["gain"]))
 
 # %% ../nbs/5_reference/migration.ipynb #cb540f8a
 def from_format_1(saved: Saved) -> Saved:

@@ -107,11 +107,11 @@ def analogue_errors(parts: Parts, scaler: Scaler) -> dict[str, float]:
     return {name: float(error.median()) for name, error in by_window.items()}
 
 
-def choose_framing(errors: dict[str, float], context: int, horizon: int) -> str:
-    """Drift is safe when levels move, so "state" must win by a wide margin."""
+def choose_framing(errors: dict[str, float], validation: Source) -> str:
+    """Drift is safe when levels move, so "state" must win by a wide margin, and on more than a few windows."""
     # A context far shorter than the horizon says too little of the level and spread for drift to compete.
-    rival = errors["drift" if horizon <= 2 * context else "persistence"]
-    return "state" if errors["state"] + 1e-5 < rival / 5 else "drift"
+    rival = errors["drift" if validation.windows.horizon <= 2 * validation.windows.context else "persistence"]
+    return "state" if errors["state"] + 1e-5 < rival / 5 and validation.independent >= 8 else "drift"
 
 # %% ../../nbs/3_dyan/05_forecasting.ipynb #8c5422ea
 def targets_of(
@@ -130,7 +130,7 @@ def targets_of(
 def default_steps(source: Source, size: int, drift: bool) -> float:
     """By the root of the data's size. Drifting windows are soon learned by heart, so they get fewer."""
     steps = min(max(2.5 * math.sqrt(len(source.windows.histories.steps)), 150), 5000)
-    return min(steps, 400, 12 * len(source) * source.units.shape[1] / size + 5) if drift else steps
+    return min(steps, 300, 12 * len(source) * source.units.shape[1] / size + 5) if drift else steps
 
 
 def train_forecaster(network: Framed, parts: Parts, settings: AutoencoderTraining, trainer: Trainer) -> None:
@@ -239,7 +239,7 @@ class DYANForecaster(Forecaster, Estimator):
         task = self._task(X)
         parts, framing = split(task, trainer.seed), str(settings.framing)
         if framing == "auto":
-            framing = choose_framing(analogue_errors(parts, task.scaler), task.context, task.horizon)
+            framing = choose_framing(analogue_errors(parts, task.scaler), parts.validation)
         drift = framing == "drift"
         first, ridge = fit_first(parts, drift and settings.linear, trainer.device)
         network = build_framed(settings, first, task.context, None if drift else task.scaler).to(

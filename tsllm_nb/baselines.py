@@ -16,15 +16,17 @@ import torch
 from torch import Tensor, nn
 
 from .core.estimator import Estimator, Fitted
-from .core.first_forecast import Ridge, normalise, smooth
-from .core.forecast_task import ForecastTask, Parts, split
+from .core.first_forecast import Parts, normalise, smooth
+from .core.forecast_errors import learn_intervals
+from .core.forecast_task import ForecastTask, split
 from tsllm_nb.core.forecaster import (
     Corrected,
     Forecaster,
+    Ridge,
     empty_first,
     finish,
     fit_first,
-    learn_intervals,
+    fit_map,
     repeat_season,
 )
 from .core.settings import Settings, setting
@@ -157,8 +159,8 @@ class RidgeForecaster(Forecaster, Estimator):
     """
 
     def _first(self, parts: Parts, device: torch.device) -> tuple[Any, Ridge | None]:
-        ridge = Ridge(parts.training, parts.validation, False, device)
-        return ridge.first, ridge
+        ridge = fit_map(parts.training, parts.validation, False)
+        return ridge.first.to(device), ridge
 
     def _fit(self, X: Any, y: Any, settings: Any, trainer: Trainer) -> Fitted:
         task = self._task(X)

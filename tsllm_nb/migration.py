@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .core.forecast_task import landmarks
+from .core.forecast_errors import landmarks
 from .core.windows import unstacked
 
 Saved = dict[str, Any]  # class, parameters, nested, fitted and modules, as `snapshot` gives them

@@ -28,8 +28,8 @@ from tsllm_nb.align.prompts import (
 )
 from .words import token_words
 from ..core.estimator import Estimator, Fitted, draw_seed
-from ..core.first_forecast import Context, FirstForecast, Source, normalise, root_errors
-from ..core.forecast_task import Parts, split
+from ..core.first_forecast import Context, FirstForecast, Parts, Source, normalise, root_errors
+from ..core.forecast_task import split
 from ..core.forecaster import Corrected, Forecaster, checked, empty_first, finish, fit_first
 from ..core.settings import setting
 from ..core.training import Step, Trainer
@@ -48,7 +48,7 @@ def pretraining_shapes(training: Source, channels: int) -> Tensor:
     cases = as_cases(normalise(training.sample(2**20, 1024 * channels).read()[0]), channels)
     return cases.values.where(cases.mask, torch.nan)[cases.mask.any(dim=(1, 2))]
 
-# %% ../../nbs/2_test/14_forecasting.ipynb #938129d5
+# %% ../../nbs/2_test/14_forecasting.ipynb #b6527382
 def exact_values(context: Context, first: Tensor) -> Tensor:
     """(cases, channels, at most 384): the latest steps, the older ones in blocks, and the first forecast."""
     older, recent = context.values.tensor_split([max(0, context.values.shape[-1] - 192)], dim=-1)
@@ -61,7 +61,7 @@ def draw_lift(count: int, embedding: Embedding, length: float) -> Tensor:
     lifts = [torch.empty(count, embedding.prototypes.shape[1]) for _ in range(sum(embedding.parts))]
     return torch.cat([nn.init.orthogonal_(lift) for lift in lifts], dim=1) * length / math.sqrt(max(1, count))
 
-
+# %% ../../nbs/2_test/14_forecasting.ipynb #938129d5
 class ForecastNetwork(Corrected):
     """A first forecast, plus a correction that is decoded from the language model's states."""
 

@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['LONGEST_HORIZON', 'Forecasts', 'check_count', 'default_context', 'ForecastTask', 'on_clock', 'Prepared',
-           'positions_of', 'prepare', 'Parts', 'split', 'forecast_rows', 'forecast_ahead', 'score_forecasts',
-           'landmarks', 'rows_seen']
+           'positions_of', 'prepare', 'split', 'forecast_rows', 'forecast_ahead', 'score_forecasts']
 
 # %% ../../nbs/5_reference/core/forecast_task.ipynb #618a608d
 from collections.abc import Callable
@@ -16,13 +15,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 from tqdm.auto import tqdm
 
 from .effects import Effects, Rows, factor_and_shift, learn_effects
-from .first_forecast import Source, find_seasons
-from .forecast_errors import Backtest, Tally, seasonal_change, series_means
+from .first_forecast import Parts, Source, find_seasons
+from .forecast_errors import Backtest, Tally, landmarks, seasonal_change, series_means
 from tsllm_nb.core.windows import (
     Histories,
     Windows,
@@ -277,13 +275,6 @@ def prepare(task: ForecastTask, histories: Histories, stops: Tensor, positions: 
     return Prepared(histories, windows, places, places.cummax(dim=0).values + 1, effects, negative_from)
 
 
-class Parts(NamedTuple):
-    training: Source
-    validation: Source
-    calibration: Source
-    every: Source
-
-
 def split(task: ForecastTask, seed: int) -> Parts:
     """The windows to learn from, to choose by and to calibrate on."""
     histories, cases = task.histories, task.histories.cases
@@ -444,65 +435,3 @@ def score_forecasts(
         seasonal_change(cases, task.season, first),
         task.histories.columns if histories.columns is None else histories.columns,
     )
-
-# %% ../../nbs/5_reference/core/forecast_task.ipynb #62cc01bd
-def landmarks(cases: Cases, context: int) -> dict[str, Tensor]:
-    """Up to eight runs of each history's fullest channel that are varied enough to be told apart."""
-    channel, size = (~cases.steps.isnan()).sum(dim=0).argmax(), min(24, context, int(cases.lengths.median()))
-    owners = torch.arange(len(cases)).repeat_interleave(8)
-    to_end = size + ((cases.lengths - size)[:, None] * torch.arange(8) // 7).flatten()
-    rows = ((cases.starts + cases.lengths)[owners] - to_end)[:, None] + torch.arange(size)
-    runs = cases.steps[rows.clamp(0, len(cases.steps) - 1), channel].nan_to_num()
-    kept = ((runs.diff() != 0).sum(dim=1) >= min(4, size - 1)) & (cases.lengths[owners] >= size)
-    return {"channel": channel, "runs": runs[kept], "owners": owners[kept], "to_end": to_end[kept]}
-
-
-def _seen_by_values(marks: dict[str, Tensor], cases: Cases) -> Tensor:
-    runs, seen = marks["runs"], torch.zeros_like(cases.lengths)
-    given, rows = ranges(cases.starts, cases.starts + cases.lengths - runs.shape[1] + 1)
-    if not (len(runs) and len(rows)):
-        return seen
-    tree = KDTree(
-        cases.steps[:, marks["channel"]].nan_to_num().unfold(0, runs.shape[1], 1)[rows].numpy(),
-        balanced_tree=False,
-    )
-    hits = tree.query_ball_point(
-        runs.numpy(), 0.005 * (runs.amax(dim=1) - runs.amin(dim=1)).numpy(), p=np.inf
-    )
-    mark, at = (
-        torch.repeat_interleave(torch.tensor(list(map(len, hits)))),
-        torch.tensor(np.concatenate(hits)).long(),
-    )
-    found = torch.stack(
-        [given[at], marks["owners"][mark], rows[at] - cases.starts[given[at]] + marks["to_end"][mark]]
-    )
-    found, votes = found.unique(dim=1, return_counts=True)
-    for number in (
-        votes.argsort(descending=True, stable=True).flip(0).tolist()
-    ):  # the best supported is written last
-        history, owner, end = found[:, number].tolist()
-        starts = end - marks["to_end"][marks["owners"] == owner]
-        if 2 * votes[number] > ((starts >= 0) & (starts + runs.shape[1] <= cases.lengths[history])).sum():
-            seen[history] = end
-    return seen
-
-
-def rows_seen(task: ForecastTask, histories: Histories) -> Tensor:
-    """How many rows at the start of each history come before the end of its training."""
-    fitted, positions = task.histories, positions_of(task, histories)
-    by_id = histories.ids is not None and fitted.ids is not None
-    if not by_id and len(histories.cases) == len(fitted.cases):
-        positions = torch.arange(len(positions))
-    seen = _seen_by_values(task.landmarks, histories.cases)
-    for number, position in enumerate(positions.tolist() if histories.times and fitted.times else []):
-        times, trained = histories.times[number], fitted.times[position]
-        if isinstance(times, pd.DatetimeIndex) and isinstance(trained, pd.DatetimeIndex):
-            if times.tz is None or trained.tz is None:
-                times, trained = times.tz_localize(None), trained.tz_localize(None)
-        elif times.dtype != trained.dtype or not (
-            isinstance(times, pd.PeriodIndex) or (by_id and not seen[number])
-        ):
-            continue
-        if position >= 0:
-            seen[number] = max(int(seen[number]), int((times <= trained[-1]).sum()))
-    return seen

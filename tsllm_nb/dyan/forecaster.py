@@ -19,8 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from ..core.estimator import Estimator, Fitted
-from ..core.first_forecast import Context, FirstForecast, Source, normalise
-from ..core.forecast_task import Parts, split
+from ..core.first_forecast import Context, FirstForecast, Parts, Source, normalise
+from ..core.forecast_task import split
 from tsllm_nb.core.forecaster import (
     Corrected,
     Forecaster,
@@ -108,7 +108,7 @@ def analogue_errors(parts: Parts, scaler: Scaler) -> dict[str, float]:
 
 
 def choose_framing(errors: dict[str, float], validation: Source) -> str:
-    """Drift is safe when levels move, so "state" must win by a wide margin, and on more than a few windows."""
+    """Drift is safe when levels move, so "state" must win by far, and on more than a few windows."""
     # A context far shorter than the horizon says too little of the level and spread for drift to compete.
     rival = errors["drift" if validation.windows.horizon <= 2 * validation.windows.context else "persistence"]
     return "state" if errors["state"] + 1e-5 < rival / 5 and validation.independent >= 8 else "drift"

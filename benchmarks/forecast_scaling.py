@@ -1,4 +1,4 @@
-"""How a forecaster's time and peak memory grow with rows and channels. Each case has its own process."""
+"""How a forecaster's time and peak memory grow with rows, channels and horizon. A process runs each."""
 
 import resource
 import time
@@ -8,32 +8,43 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import RESULTS, Results
-from tsllm_nb import LanguageModel, TESTForecaster
+from benchmarks.common import Results, arguments, stored
+from benchmarks.forecasting import make
 
-SIZES = [(300, 2), (10_000, 7), (1_000_000, 7), (2_000, 1_000)]  # rows, channels
+KEY = ["method", "rows", "channels", "horizon"]
+CASES = [
+    ("DYAN, 5 steps", 90_000, 1, 8760),
+    ("TEST", 6_000, 1, 88),
+    ("TEST", 6_000, 1, 876),
+    ("Smoothing", 1_000_000, 7, 24),
+    ("Smoothing", 2_000, 1_000, 24),
+]
 
 
-def measure(rows: int, channels: int) -> dict[str, float]:
+def measure(method: str, rows: int, channels: int, horizon: int) -> dict[str, float]:
     noise = np.random.default_rng(0).normal(0, 0.3, (rows, channels))
     cycles = np.sin(np.arange(rows)[:, None] * np.pi / 12 + np.arange(channels))
-    history = pd.DataFrame(cycles + noise, pd.date_range("2020-01-01", periods=rows, freq="min"))
-    model = TESTForecaster(LanguageModel("openai-community/gpt2"), random_state=0, verbose=False)
+    history = pd.DataFrame(cycles + noise, pd.date_range("1950-01-01", periods=rows, freq="h"))
+    model = make(method, horizon=horizon, **{"training": {"steps": 5}} if "steps" in method else {})
     seconds = {}
     for name in ("fit", "predict"):
         started = time.process_time()
         getattr(model, name)(history)
-        seconds[f"{name}_seconds"] = time.process_time() - started
-    return seconds | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}  # Linux gives kB
+        seconds[f"{name} (s)"] = time.process_time() - started
+    return seconds | {"peak (GB)": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6}  # Linux gives kB
+
+
+def costs() -> pd.DataFrame:
+    return stored("forecast_scaling").drop(columns=["script", "code", "measured"]).round(1)
 
 
 def main() -> None:
-    results = Results(RESULTS / "forecast_scaling.csv")
+    results = Results("forecast_scaling", KEY, arguments(__doc__).parse_args())
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-        for rows, channels in SIZES:
-            if not results.has(rows=rows, channels=channels):
-                results.add(rows=rows, channels=channels, **pool.submit(measure, rows, channels).result())
-    print(results.table.round(3).to_string(index=False))
+        for case in CASES:
+            if not results.has(**(key := dict(zip(KEY, case, strict=True)))):
+                results.add(**key, **pool.submit(measure, *case).result())
+    print(results.table.round(2).to_string(index=False))
 
 
 if __name__ == "__main__":

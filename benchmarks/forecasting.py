@@ -1,6 +1,6 @@
 """The forecasters beside their peers: collections, single histories, promotions and long research sets.
 
-The peers need `pip install statsforecast chronos-forecasting`. Only the horizon is set, except on the long sets.
+The peers need `pip install statsforecast chronos-forecasting`.
 """
 
 import time
@@ -66,7 +66,10 @@ class Collection(NamedTuple):
 
 def read_collection(name: str, data: Path | None) -> Collection:
     horizon, season = COLLECTIONS[name]
-    series = [column.dropna().to_numpy() for _, column in tsllm_nb.read_history(find_file(f"{name}.tsf", data)).items()]
+    series = [
+        column.dropna().to_numpy()
+        for _, column in tsllm_nb.read_history(find_file(f"{name}.tsf", data)).items()
+    ]
     return Collection([x[:-horizon] for x in series], np.stack([x[-horizon:] for x in series]), season)
 
 
@@ -91,13 +94,18 @@ def measure(method: str, collection: Collection, alone: bool = False) -> dict[st
     if method in ("TEST", "Chronos-Bolt small"):  # loading is not timed
         (language_model if method == "TEST" else chronos)()
     started = time.process_time()
-    found = [forecast(method, group, futures.shape[1], season) for group in ([[x] for x in pasts] if alone else [pasts])]
+    found = [
+        forecast(method, group, futures.shape[1], season)
+        for group in ([[x] for x in pasts] if alone else [pasts])
+    ]
     seconds, models = time.process_time() - started, [model for _, model in found if model]
     errors = np.abs(np.concatenate([values for values, _ in found]) - futures).mean(axis=1)
     units = [np.abs(x[season:] - x[:-season]).mean() for x in pasts]
     row = {"series": len(pasts), "mase": (errors / units).mean(), "seconds": seconds}
     if models:
-        lower, upper = np.concatenate([np.stack(model.predict_interval())[:, :, 0] for model in models], axis=1)
+        lower, upper = np.concatenate(
+            [np.stack(model.predict_interval())[:, :, 0] for model in models], axis=1
+        )
         row["coverage"] = ((lower <= futures) & (futures <= upper)).mean()
         row["trust"] = np.mean([np.mean(getattr(model, "trust_", np.nan)) for model in models])
     return row
@@ -126,15 +134,21 @@ def promoted_sales(shops: int, seed: int, days: int = 730) -> pd.DataFrame:
     level, lift, growth = rng.uniform((1.5, 0.9, -0.2), (4, 1.3, 0.2), (shops, 3)).T[..., None]
     line = level + rng.normal(0, 0.2, (shops, 7))[:, dates.dayofweek] + growth * np.linspace(0, 1, days)
     index = pd.MultiIndex.from_product([range(shops), dates], names=["shop", "day"])
-    return pd.DataFrame({"sold": rng.poisson(np.exp(line + lift * promotion)).ravel(), "promotion": promotion.ravel()}, index)
+    return pd.DataFrame(
+        {"sold": rng.poisson(np.exp(line + lift * promotion)).ravel(), "promotion": promotion.ravel()}, index
+    )
 
 
-def measure_promotions(method: str, sales: pd.DataFrame, held: int = 140, horizon: int = 28) -> dict[str, Any]:
-    """RMSE over the last five horizons. The Poisson regression has the generator's own form, for each shop."""
+def measure_promotions(
+    method: str, sales: pd.DataFrame, held: int = 140, horizon: int = 28
+) -> dict[str, Any]:
+    """RMSE over the last five horizons. Each shop's Poisson regression has the generator's own form."""
     if method == "Poisson regression":
         errors = []
         for _, shop in sales.groupby("shop"):
-            inputs = np.c_[np.eye(7)[np.arange(len(shop)) % 7], shop["promotion"], np.linspace(0, 1, len(shop))]
+            inputs = np.c_[
+                np.eye(7)[np.arange(len(shop)) % 7], shop["promotion"], np.linspace(0, 1, len(shop))
+            ]
             for end in range(len(shop) - held, len(shop), horizon):
                 fitted = PoissonRegressor(alpha=0, max_iter=500).fit(inputs[:end], shop["sold"][:end])
                 errors.append(fitted.predict(inputs[end : end + horizon]) - shop["sold"][end : end + horizon])
@@ -186,21 +200,33 @@ def collection_errors() -> pd.DataFrame:
     theirs = theirs.pivot_table("value", "method", "dataset").rename(lambda name: f"{name}, published")
     table = pd.concat([_table("collections", "mase").drop("AutoETS"), theirs]).rename_axis("Method")
     ratios = table / table.loc["Seasonal naive"]
-    return _shown(table.assign(**{"Geometric mean ratio": np.exp(np.log(ratios).mean(axis=1)), "Worst ratio": ratios.max(axis=1)}))
+    return _shown(
+        table.assign(
+            **{"Geometric mean ratio": np.exp(np.log(ratios).mean(axis=1)), "Worst ratio": ratios.max(axis=1)}
+        )
+    )
 
 
 def collection_figures(value: str) -> pd.DataFrame:
     table = _table("collections", value).drop(["Seasonal naive", "AutoETS"], errors="ignore")
     if value == "seconds":
-        timed = stored("forecasting").query("part == 'collections' and dataset == 'm3_monthly'").set_index("method")
-        table.loc[f"AutoETS, scaled from {ETS_SAMPLE} series", "m3_monthly"] = timed.loc["AutoETS", "seconds"] * timed["series"].max() / ETS_SAMPLE
+        timed = (
+            stored("forecasting")
+            .query("part == 'collections' and dataset == 'm3_monthly'")
+            .set_index("method")
+        )
+        table.loc[f"AutoETS, scaled from {ETS_SAMPLE} series", "m3_monthly"] = (
+            timed.loc["AutoETS", "seconds"] * timed["series"].max() / ETS_SAMPLE
+        )
     return _shown(table, {"seconds": 0, "trust": 2}.get(value, 3))
 
 
 def single_errors() -> pd.DataFrame:
     table = _table("singles", "mase")
     mean, coverage = table.mean(axis=1), _table("singles", "coverage").mean(axis=1)
-    return _shown(table.assign(**{"All 60": mean, "Over AutoETS": mean / mean["AutoETS"], "Coverage": coverage}))
+    return _shown(
+        table.assign(**{"All 60": mean, "Over AutoETS": mean / mean["AutoETS"], "Coverage": coverage})
+    )
 
 
 def promotion_errors() -> pd.DataFrame:
@@ -223,7 +249,13 @@ def main() -> None:
             key = {"part": part, "dataset": dataset, "method": method}
             if method in (options.methods or [method]) and not results.has(**key):
                 results.add(**key, **(row := run()))
-                print(part, dataset, method, {name: round(float(value), 4) for name, value in row.items()}, flush=True)
+                print(
+                    part,
+                    dataset,
+                    method,
+                    {name: round(float(value), 4) for name, value in row.items()},
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -48,6 +48,7 @@ def test_without_the_linear_path_only_the_level_goes_round_the_language_model(mo
 @pytest.mark.parametrize("mix", [False, True])
 def test_channels_meet_only_when_mixed(mix):
     model = forecaster(mix_channels=mix).fit(HISTORY)
+    model.network_.trust.fill_(1)  # three steps earn none
     moved = model.predict(HISTORY.assign(wave=-HISTORY["wave"]))["saw"] - model.predict()["saw"]
     assert (moved.abs().max() > 1e-6) == mix
 

@@ -39,7 +39,12 @@ def shops(count=6, days=400, seed=0):
     rng, parts = np.random.default_rng(seed), []
     for number in range(count):
         promotion = rng.random(days) < 0.12
-        mean = 5 * (number + 1) * (1 + (np.arange(days) % 7 == 5)) * np.linspace(2, 4, count)[number] ** promotion
+        mean = (
+            5
+            * (number + 1)
+            * (1 + (np.arange(days) % 7 == 5))
+            * np.linspace(2, 4, count)[number] ** promotion
+        )
         columns = {"day": pd.date_range("2023-01-02", periods=days), "promotion": promotion, "mean": mean}
         parts.append(pd.DataFrame({"shop": f"s{number}", **columns, "sold": rng.poisson(mean)}))
     table = pd.concat(parts, ignore_index=True)
@@ -109,7 +114,13 @@ def test_every_id_gets_a_forecast_whether_late_short_silent_or_new(make):
     table = shops(5, 200)[0].drop(columns="promotion").astype({"sold": float})
     row = table.groupby("shop").cumcount()
     table.loc[(table.shop == "s4") & (row >= 60), "sold"] = np.nan
-    table = table[~((table.shop == "s1") & (row < 150) | (table.shop == "s2") & (row > 100) | (table.shop == "s3") & (row < 199))]
+    table = table[
+        ~(
+            (table.shop == "s1") & (row < 150)
+            | (table.shop == "s2") & (row > 100)
+            | (table.shop == "s3") & (row < 199)
+        )
+    ]
     model = make(horizon=7).fit(table.sample(frac=1, random_state=0))
     newcomer = pd.DataFrame({"shop": "new", "day": pd.date_range("2023-07-01", periods=3), "sold": 1000.0})
     forecast = model.predict(pd.concat([table, newcomer])).groupby("shop")
@@ -125,13 +136,17 @@ def test_a_long_table_comes_back_as_it_was_given(tmp_path):
     model = smoothing(horizon=5).fit(table)
     expected = model.predict()
     assert list(expected) == ["shop", "day", "sold"]
-    pd.testing.assert_frame_equal(model.predict(table.set_index(["shop", "day"])), expected.set_index(["shop", "day"]))
+    pd.testing.assert_frame_equal(
+        model.predict(table.set_index(["shop", "day"])), expected.set_index(["shop", "day"])
+    )
     frames = [part.set_index("day")[["sold"]] for _, part in table.groupby("shop")]
     np.testing.assert_allclose(pd.concat(model.predict(frames))["sold"], expected["sold"])
     nixtla = table.set_axis(["unique_id", "ds", "y"], axis=1).astype({"ds": str})
     np.testing.assert_allclose(smoothing(horizon=5).fit(nixtla).predict()["y"], expected["sold"])
     numbered = table.assign(shop=table["shop"].str[1].astype(int))
-    np.testing.assert_allclose(smoothing(horizon=5, id="shop").fit(numbered).predict()["sold"], expected["sold"])
+    np.testing.assert_allclose(
+        smoothing(horizon=5, id="shop").fit(numbered).predict()["sold"], expected["sold"]
+    )
     model.save(tmp_path)
     pd.testing.assert_frame_equal(load(tmp_path).predict(), expected)
 
@@ -142,7 +157,13 @@ def test_a_long_table_comes_back_as_it_was_given(tmp_path):
         (lambda table: pd.concat([table, table[:1]]), {}, "shop 's0'.*is repeated"),
         (lambda table: table, {"id": "store"}, "id='store' is none"),
         (lambda table: table.assign(shop=table["shop"].where(table.index != 4)), {}, "Row 4 has no 'shop'"),
-        (lambda table: table.assign(day=table["day"].dt.strftime("%d/%m/%Y")).rename(columns={"day": "date"}), {}, "pd.to_datetime"),
+        (
+            lambda table: table.assign(day=table["day"].dt.strftime("%d/%m/%Y")).rename(
+                columns={"day": "date"}
+            ),
+            {},
+            "pd.to_datetime",
+        ),
         (lambda table: table, {"known": ["price"]}, r"known=\['price'\] must be some"),
         (lambda table: table["sold"].to_numpy(), {"known": ["promotion"]}, "must be a DataFrame"),
     ],
@@ -158,15 +179,18 @@ def test_the_backtest_reports_each_ids_mase():
     model = smoothing(horizon=7).fit(training)
     result = model.backtest(table)
     errors = (model.predict().set_index(["shop", "day"]) - table.set_index(["shop", "day"])).abs()["sold"]
-    expected = errors.groupby("shop").mean() / training.groupby("shop")["sold"].agg(lambda x: x.diff(7).abs().mean())
+    expected = errors.groupby("shop").mean() / training.groupby("shop")["sold"].agg(
+        lambda x: x.diff(7).abs().mean()
+    )
     pd.testing.assert_series_equal(result.by_id["mase"], expected, check_names=False, rtol=1e-5)
     assert result.windows == 3 and result.mase == pytest.approx(expected.mean())
 
 
 def test_rare_sales_keep_their_mean_and_stay_above_zero(make):
-    sales = dated(np.random.default_rng(0).poisson(0.2, 500).astype(float))
-    model = make(horizon=28).fit(sales)
-    assert model.predict()["y"].mean() == pytest.approx(0.2, abs=0.1)
+    sales = dated(np.random.default_rng(0).poisson(0.2, 1000).astype(float))
+    model = make(horizon=28).fit(sales[:500])
+    forecasts = model.predict([sales[:end] for end in range(500, 1000, 25)])
+    assert pd.concat(forecasts)["y"].mean() == pytest.approx(0.2, abs=0.04)  # the median would be 0
     assert model.predict_interval().lower.min().item() == 0
     with pytest.raises(ValueError, match="fill=0"):
         make(horizon=28).fit(sales[sales > 0])
@@ -229,7 +253,10 @@ def test_weather_adds_to_demand_and_may_bend():
     heat = 15 + 8 * rng.normal(size=420)
     demand = np.linspace(-50, 50, 420) + weekly(420) + 3 * np.abs(heat - 15)
     history = dated(demand).to_frame().assign(heat=heat)
-    errors = [smoothing(horizon=7, known=known).fit(history[:350]).backtest(history).by_channel.loc["y", "mae"] for known in (["heat"], None)]
+    errors = [
+        smoothing(horizon=7, known=known).fit(history[:350]).backtest(history).by_channel.loc["y", "mae"]
+        for known in (["heat"], None)
+    ]
     assert errors[0] < 2 and errors[1] > 10
 
 
@@ -251,9 +278,9 @@ def test_the_backtest_knows_its_training_rows_in_any_form(form):
 
 def test_intervals_hold_on_growing_series_and_follow_their_skew():
     rng, time = np.random.default_rng(0), np.arange(132)
-    X = np.exp(0.02 * time + 0.2 * np.sin(time * np.pi / 6) + rng.normal(0, 0.2, (60, 1, 132)))
+    X = np.exp(0.02 * time + 0.2 * np.sin(time * np.pi / 6) + rng.normal(0, 0.2, (300, 1, 132)))
     model = smoothing(horizon=12).fit(X[..., :96])
-    assert 0.85 < model.backtest(X).coverage < 0.95
+    assert 0.85 < model.backtest(X, stride=5).coverage < 0.95
     (lower, upper), forecast = model.predict_interval(), model.predict()
     assert (upper - forecast).mean() > 1.1 * (forecast - lower).mean()
 
@@ -268,7 +295,9 @@ def test_a_channel_that_was_empty_or_constant_in_training_follows_its_context(ma
     assert (upper - lower)[["late", "stuck"]].stack().between(1.5e3, 12e3).all()
 
 
-@pytest.mark.parametrize("end", ["2024-03-30 23:00", "2024-04-01 23:00", "2024-10-26 23:00", "2024-10-28 23:00"])
+@pytest.mark.parametrize(
+    "end", ["2024-03-30 23:00", "2024-04-01 23:00", "2024-10-26 23:00", "2024-10-28 23:00"]
+)
 def test_a_peak_at_eight_stays_at_eight_across_a_clock_change(make, end):
     times = pd.date_range(end=end, periods=500, freq="h", tz="Europe/Paris")
     load = pd.Series(10 + 50.0 * (times.hour == 8) + np.random.default_rng(0).normal(size=500), times)

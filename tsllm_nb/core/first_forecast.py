@@ -173,7 +173,8 @@ def holt(values: Tensor, mask: Tensor, horizon: int) -> Tensor:
     slope = (
         start * (slope * signal / (signal + 6 * noise / count[:, -1:].clamp(min=1) + 1e-12)).T
     )  # shrunk if faint
-    level, errors = mean_of(values, mask * (count <= 3)).T - 2 * slope, torch.zeros_like(slope)
+    early = mask * (1 - alpha[..., None].clamp(max=0.5)) ** count.clamp(max=100)  # for its start
+    level, errors = mean_of(values - slope[..., None] * count, early)[..., 0], torch.zeros_like(slope)
     for value, observed, begun in zip(
         *(part.T.contiguous() for part in (values, mask, count.sign())), strict=True
     ):
@@ -353,7 +354,7 @@ def cautious_trust(correction: Tensor, wanted: Tensor, independent: float) -> Te
         return best + (start - best) * (after / before) ** (1 / (3 / max(count - 3, 1e-3) + 1 / 15))
 
     pooled = moved(sums.new_zeros(()), (sums / sums[2]).sum(dim=1), independent * math.sqrt(sums.shape[1]))
-    return (pooled[None] if sums.shape[1] == 1 else moved(pooled, sums, independent))[:, None].float()
+    return (pooled[None] if sums.shape[1] == 1 else moved(pooled / 2, sums, independent))[:, None].float()
 
 # %% ../../nbs/5_reference/core/first_forecast.ipynb #4cc213d2
 class FirstForecast(nn.Module):

@@ -393,12 +393,12 @@ class HeldBack(NamedTuple):
     every: Windows
 
 
-def _cuts(lengths: Tensor, horizon: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+def _cuts(lengths: Tensor, context: int, horizon: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     """How many of each history's rows come before the second part, and before the third."""
     if len(lengths) < MANY_HISTORIES:
         held = (lengths // 7).maximum((lengths // 5).clamp(max=horizon)).maximum((lengths > 3).long())
         return lengths - 2 * held, lengths - held
-    held = (lengths // 7).clamp(min=horizon).minimum(lengths - (lengths // 6).clamp(min=1)).clamp(min=0)
+    held = (lengths // 7).clamp(min=horizon).minimum(lengths - (lengths // 6).clamp(1, context)).clamp(min=0)
     group = torch.randperm(len(lengths), generator=generator) // min(len(lengths) // 5, 200)
     return lengths - held * (group < 2), lengths - held * (group == 1)
 
@@ -409,7 +409,7 @@ def hold_back(histories: Cases, context: int, horizon: int, generator: torch.Gen
     before, through = seen[histories.starts], seen[histories.starts + histories.lengths]
     first = torch.searchsorted(seen, before, right=True) - 1  # gaps at either end are no part of the split
     lengths = (torch.searchsorted(seen, through) - first).clamp(min=0)
-    second, third = _cuts(lengths, horizon, generator)
+    second, third = _cuts(lengths, context, horizon, generator)
     nothing = Windows.at(histories, first[:0], first[:0], context, horizon)
 
     def part(starts: Tensor, stops: Tensor) -> Windows:

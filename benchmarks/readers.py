@@ -42,6 +42,8 @@ def histories(path: Path) -> Iterator[Task]:
         yield name, path, read_history, partial(pandas, **{"date_format": "ISO8601"} | spelling)
     frame.set_axis(pd.Index(np.arange(ROWS) / 100, name="time")).to_csv(path)
     yield "History, in seconds", path, read_history, partial(pd.read_csv, index_col=0)
+    np.savetxt(path, frame, "%10.5f")
+    yield "History, aligned with spaces", path, read_history, partial(pd.read_csv, sep=r"\s+", header=None)
 
 
 def cases(path: Path) -> Iterator[Task]:
@@ -77,7 +79,7 @@ def table(other: str) -> pd.DataFrame:
     times = {"Ours (ms)": 1000 * rows["seconds"], f"{other} (ms)": 1000 * rows["other_seconds"]}
     shown = {name: column.map("{:,.0f}".format) for name, column in times.items()}
     ratio = (rows["seconds"] / rows["other_seconds"]).map("{:.2f}".format)
-    return pd.DataFrame({"File": rows["task"], "MB": rows["file_mb"].round(1), **shown, "Ratio": ratio})
+    return pd.DataFrame({"File": rows["task"], **shown, "Ratio": ratio})
 
 
 def main() -> None:

@@ -241,3 +241,20 @@ def test_seasons():
     assert found["the 30th"] == found["periods"] == (12,) and found["quarters"] == (4,)
     assert found["market"][:2] == (13, 65) and found["Sunday to Thursday"] == (5, 261)
     assert found["years"] == found["rows"] == ()
+
+
+@pytest.mark.parametrize("rate", [0.03, 0.1, 0.2, 0.7])
+def test_days_without_sales_are_asked_about(rate):
+    sales = pd.DataFrame(
+        {"n": np.random.default_rng(0).poisson(rate, 900)}, pd.date_range("2022", periods=900)
+    )
+    sold = check_table(sales[sales["n"] > 0])
+    with pytest.raises(ValueError, match=r"no zeros.*fill=0"):
+        lay_on_grid(sold)
+    assert lay_on_grid(sold, fill=0)[0]["n"].tolist() == sales["n"][sold.index[0] : sold.index[-1]].tolist()
+
+
+def test_two_days_with_the_same_hours_have_opening_hours():
+    index = OPEN["market"][:26]
+    frame, calendar = lay_on_grid(counting(index))
+    assert len(frame) == 26 and future_index(index, calendar, 13).equals(OPEN["market"][26:39])

@@ -47,6 +47,7 @@ ARRAY_ROUTES = {
     "taken": lambda X: np.take(X, [5, 1], axis=0),
     "a new axis": lambda X: X[4][None],
     "scaled": lambda X: np.nan_to_num((X - X.mean(axis=2, keepdims=True)).astype("float32")).copy(),
+    "in batches": lambda X: np.array_split(X, 5)[2],
     "joined": lambda X: np.concatenate([X[:2], X[7:]]),
 }
 
@@ -125,6 +126,11 @@ def test_a_panels_frame_is_its_cases_in_their_order():
     expected = steps(read_cases(table)[0], None)
     assert_array_equal(steps(panel.iloc[:, ::-1], names_of(panel)), expected)
     assert_array_equal(steps(read_cases(panel)[0], None), expected)
+
+
+def test_a_wide_frame_with_two_levels_of_names_is_no_panel():
+    rows = pd.MultiIndex.from_product([["ann", "bo"], [1, 2]], names=["subject", "trial"])
+    assert check_cases(pd.DataFrame(np.ones((4, 9)), rows)).lengths.tolist() == [9] * 4
 
 
 def test_windows_know_their_recording_and_their_first_row():

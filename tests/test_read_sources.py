@@ -216,3 +216,32 @@ def test_roles_names_and_help():
         assert all(name in reader.__doc__ for name in list(names)[1:])
         with pytest.raises(ValueError, match=f"Leave out {other}="):
             reader(FRAME, **{other: 1})
+
+
+@pytest.mark.parametrize(
+    "rewrite",
+    [
+        lambda table: table.replace("\n1", "\n\n1"),
+        lambda table: table.replace(",", ", "),
+        lambda table: " " + table.replace(",", "   ").replace("\n", "\n "),
+        lambda table: table.replace(",", " ").replace("\n", " \n"),
+        lambda table: table.replace(",", ";").replace(".", ",").replace("\n", ";\r\n") + ";;;\r\n",
+        lambda table: '"' + table.replace(",", '","').replace("\n", '"\n"')[:-1],
+    ],
+)
+def test_both_parsers_agree_on_values_and_lines(rewrite):
+    for rows in (12, 400):  # only the longer goes to Arrow's parser
+        frame = pd.DataFrame(np.random.default_rng(0).normal(size=(rows, 2)).round(2), columns=["a", "b"])
+        table = frame.mask(frame > 1).rename_axis("step").to_csv(na_rep="NA")
+        assert_array_equal(read_history(text(rewrite(table))), frame.mask(frame > 1))
+        faulty = rewrite(table + f"{rows},oops,1\n")
+        line = faulty[: faulty.index("oops")].count("\n") + 1
+        with pytest.raises(ValueError, match=f"line {line}, column 'a'"):
+            read_history(text(faulty))
+
+
+def test_a_long_file_with_an_unclosed_quote_loses_no_rows():
+    rows = [f"{row % 7}.5,2,a" for row in range(400)]
+    rows[200] = '1.5,2,"a'
+    with pytest.raises(ValueError, match="unclosed quote"):
+        read_cases(text("t0,t1,label\n" + "\n".join(rows)))

@@ -139,7 +139,8 @@ def _opening_hours(wall: pd.DatetimeIndex, step: pd.Timedelta) -> Iterator[Calen
     days = wall.normalize()
     times = pd.Series((wall - days).as_unit("ns").asi8)
     clocks, counts = np.unique(times, return_counts=True)
-    if (np.diff(clocks) % step.value).any() and counts.min() < max(2, days.nunique() / 2):
+    needs_proof = (np.diff(clocks) % step.value).any() or wall[-1] - wall[0] <= 2 * DAY
+    if needs_proof and counts.min() < max(2, days.nunique() / 2):
         return
     seen = np.bincount(days.unique().dayofweek, minlength=7)
     hours, slots = times.groupby(days.dayofweek).agg(["min", "max"]), []
@@ -180,14 +181,12 @@ def _by_days(wall: pd.DatetimeIndex, days: int) -> Iterator[Calendar]:
 def _guesses(index: pd.DatetimeIndex) -> Iterator[Calendar]:
     wall, distances = index.tz_localize(None), pd.Series(index[1:] - index[:-1])
     # One reading at 20:05 must not turn hours into steps of five minutes, so the shortest has to be common.
-    for step in dict.fromkeys([distances.mode()[0], distances.quantile(0.1, interpolation="lower")]):
+    steps = [distances.mode()[0], distances.quantile(0.1, interpolation="lower")]
+    is_scattered = (distances == steps[0]).mean() < 0.5 and distances.max() > 4 * distances.min() >= 4 * DAY
+    for step in dict.fromkeys(steps + [DAY] * bool(is_scattered)):  # as the days with a sale are
         if step > 0.8 * DAY:
             yield from _by_days(wall, round(step / DAY))
-        elif (
-            wall[-1] - wall[0] > 2 * DAY
-            and step >= MINUTE / 60
-            and (distances[distances > HOUR] != step).any()
-        ):
+        elif wall[-1] - wall[0] > DAY and step >= MINUTE / 60 and (distances[distances > HOUR] != step).any():
             yield from _opening_hours(wall, step)
         yield Calendar(f"{step // HOUR}h" if step % DAY == 0 * DAY else to_offset(step).freqstr)
 
@@ -196,7 +195,10 @@ def _place(
     index: pd.DatetimeIndex, calendar: Calendar
 ) -> tuple[pd.DatetimeIndex, NDArray[Any], float] | None:
     """The grid, each time's row in it, and the share of times that are exact. None if they do not fit."""
-    if (index[-1] - index[0]) / calendar.size > MOST_STEPS_PER_ROW * len(index):
+    span = index[-1] - index[0]  # days are few, so they may be sparse unless one stray date makes them so
+    if span / calendar.size > MOST_STEPS_PER_ROW * len(index) and (
+        calendar.step != "1D" or 2 * (index[1:] - index[:-1]).max() > span
+    ):
         return None
     slack = _slack(calendar)
     grid = _grid(calendar, index[0], index[-1] + slack)

@@ -103,7 +103,7 @@ def _read_long(table: Table, roles: Roles, sort: bool = True) -> _Read:
 def _stretches(series: Array, codes: Array, ticks: Array) -> Array:
     """Number the runs of one id and one label: in time or, if each label restarts the clock, in the table."""
     order, runs = columns.in_order(series, ticks), np.empty_like(series)
-    if np.count_nonzero(np.diff(codes[order])) > max(len(order) / 4, 2 * np.count_nonzero(np.diff(codes))):
+    if np.count_nonzero(np.diff(codes[order])) > len(order) / 4 + 2 * np.count_nonzero(np.diff(codes)):
         order = series.argsort(kind="stable")
     runs[order] = np.append(0, (np.diff(series[order]) != 0) | (np.diff(codes[order]) != 0)).cumsum()
     return runs
@@ -230,7 +230,7 @@ def _read_wide(table: Table, roles: Roles, is_archive: bool) -> _Read:
 # %% ../../nbs/5_reference/data/case_files.ipynb #5b8ffea0
 def read_archive(file: Any, options: Options) -> datasets.Archive:
     """The cases in a .ts, .arff or .tsf file, with any timestamped value placed by its time."""
-    archive = datasets.READERS[file_format(file)](file, options.encoding)
+    archive = datasets.ARCHIVE_FORMATS[file_format(file)](file, options.encoding)
     if not (options.gaps and archive.stamps):
         return archive
     rows = [
@@ -248,10 +248,9 @@ def read_archive(file: Any, options: Options) -> datasets.Archive:
 
 
 def _read_table(source: Any, options: Options) -> _Read:
-    levels = list(source.index.names) if isinstance(source, pd.DataFrame | pd.Series) else []
-    is_panel = len(levels) > 1 and options.id is options.time is None and not called(columns.ID_NAMES, levels)
-    if is_panel:  # as in sktime: the last level is the time, and the cases keep their order
-        levels = [name or f"level {level}" for level, name in enumerate(levels)]
+    is_panel = columns.is_panel(source) and options.id is options.time is None
+    if is_panel := is_panel and not called(columns.ID_NAMES, source.index.names):  # it keeps its order
+        levels = [name or f"level {level}" for level, name in enumerate(source.index.names)]
         source, options = source.rename_axis(levels), replace(options, id=levels[:-1], time=levels[-1])
     table, roles = columns.open_table(source, options)
     table, id, time = tables.without_blank_rows(table), roles.id, roles.time
@@ -279,7 +278,7 @@ def _read(source: Any, options: Options) -> _Read:
     window, stride = options.window, options.window if options.stride is None else options.stride
     if {window, stride} != {None} and not all(isinstance(n, Integral) and n > 0 for n in (window, stride)):
         raise ValueError(f"window={window!r} and stride={stride!r} must be whole numbers of steps, from 1.")
-    if file_format(source) in datasets.READERS:
+    if file_format(source) in datasets.ARCHIVE_FORMATS:
         options.forbid("id time label columns drop keep", f"{tables.file_name(source)} says what it holds")
         X, y, ids, *_ = read_archive(source, options)
         roles = Roles([], [], None, list(range(len(X[0]))), [])

@@ -63,8 +63,7 @@ def _from_table(source: Any, options: Options) -> tuple[pd.DataFrame, Roles]:
     if options.id is None and roles.id:  # a number is an id only if it tells apart rows that share a time
         is_shared = roles.time and not table.frame[roles.id[0]].is_unique
         if not (is_shared and (table.holds_text(roles.id[0]) or table.frame[roles.time].duplicated().any())):
-            values = {*roles.values, *roles.id * (options.columns is None)}
-            roles = roles._replace(id=[], values=[name for name in table.frame if name in values])
+            roles = roles._replace(id=[], values=roles.id * (options.columns is None) + roles.values)
     if roles.id and not roles.time:
         raise ValueError(f"Series are set side by side by time. Name its column in {table.name} with time=.")
     table = tables.without_blank_rows(table) if roles.time else table
@@ -88,7 +87,7 @@ def _from_table(source: Any, options: Options) -> tuple[pd.DataFrame, Roles]:
 
 def _read(source: Any, options: Options) -> tuple[pd.DataFrame, Roles]:
     options.forbid("label window stride", "That is for read_cases")
-    if tables.file_format(source) not in datasets.READERS:
+    if tables.file_format(source) not in datasets.ARCHIVE_FORMATS:
         return _from_table(source, options)
     options.forbid("id time", f"{(name := tables.file_name(source))} says what it holds")
     X, _, ids, _, starts, frequency = read_archive(source, options)

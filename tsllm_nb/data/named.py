@@ -27,7 +27,9 @@ class Known(NamedTuple):
         picks = [
             np.ndim(part) for part in keys if not (part is None or part is ... or isinstance(part, slice))
         ]
-        if not self.axes or any(picks[1:]) or max(picks, default=0) > 1:
+        if not self.axes or any(isinstance(part, bool | np.bool_) for part in keys):
+            return Known()
+        if any(picks[1:]) or max(picks, default=0) > 1:
             return Known()  # NumPy pairs such indices up, or moves their axis
         at = next((i for i, part in enumerate(keys) if part is ...), len(keys))
         keys[at : at + 1] = [slice(None)] * (
@@ -86,6 +88,8 @@ class NamedArray(np.ndarray[Any, Any]):
         result = super().__array_function__(function, types, arguments, options)
         if function in (np.concatenate, np.vstack) and not any([*arguments[1:], options.get("axis")]):
             return named(result, _joined([getattr(part, "known", Known()) for part in arguments[0]]))
+        if function in (np.array_split, np.split) and not any([*arguments[2:], options.get("axis")]):
+            return [self[rows] for rows in function(np.arange(len(self)), *arguments[1:], **options)]
         keeps = function in (np.nan_to_num, np.round, np.clip, np.copy) and np.shape(result) == self.shape
         return named(result, self.known) if keeps else result
 

@@ -387,7 +387,8 @@ def _find_layout(lines: list[str], name: str, options: Options, known: str) -> t
     sep = options.sep or _find_separator(sample)
     check_size(max(line.count(sep) for line in head.values()), name, "columns")
     if options.header == "infer":
-        rows = {i: (row := _cells(line, sep))[:12] + row[12:][-1:] for i, line in head.items()}
+        ends = {i: s if len(s) < 2000 or '"' in s else s[:1500] + s[-400:] for i, s in head.items()}
+        rows = {i: (row := _cells(line, sep))[:12] + row[12:][-1:] for i, line in ends.items()}
         header, start = _find_header(rows, known, name)
     names = [] if header is None else _cells(lines[header], sep)
     if options.header == "infer" and not names and 0 < start < len(lines) and lines[start - 1][:1] == "#":
@@ -401,22 +402,23 @@ def _find_layout(lines: list[str], name: str, options: Options, known: str) -> t
 # %% ../../nbs/5_reference/data/tables.ipynb #26c0117a
 def _parse(data: bytes, begin: int, end: int, sep: str, line: int) -> tuple[pd.DataFrame, Any]:
     """The cells of `data[begin:end]`, indexed by line from `line` on, and the number of cells in each row."""
-    body, head = memoryview(data)[begin:end], data[begin : begin + 50_000]
+    body, head = np.frombuffer(data, np.uint8)[begin:end], data[begin : begin + 50_000]
     lines = pd.RangeIndex(line, line + 1 + data.count(b"\n", begin, end))
+    if sep == " ":  # a run of spaces is one separator, and none at the start of a line
+        body = body[(body != 32) | ~np.append(True, (body[:-1] == 32) | (body[:-1] == 10))]
     first = _cells(head.decode(errors="ignore").partition("\n")[0], sep)
     types = {str(i): pa.string() for i in range(len(first))}
     check_size(len(types) * len(lines), "The table")
     with suppress(pa.ArrowInvalid):
-        if 0 < len(types) < 500 and b' "' not in head:
+        if 0 < len(types) < min(500, len(lines) / 20) and b' "' not in head:
             how = ParseOptions(delimiter=sep), ConvertOptions(column_types=types, check_utf8=False)
-            cells = read_csv(pa.BufferReader(body), ReadOptions(column_names=types), *how)
+            cells = read_csv(pa.BufferReader(body.data), ReadOptions(column_names=types), *how)
             if len(cells) < len(lines):  # blank lines were skipped
-                ends = np.flatnonzero(np.frombuffer(body, np.uint8) == 10)
-                lines = lines[np.diff(ends, prepend=-1, append=len(body)) > 1]
+                lines = lines[np.diff(np.flatnonzero(body == 10), prepend=-1, append=len(body)) > 1]
             frame = cells.to_pandas(types_mapper=pd.ArrowDtype).rename(columns=int)
-            if len(frame) == len(lines) and not (sep == " " and frame.isin([""]).any(axis=None)):
+            if len(frame) == len(lines):
                 return frame.set_axis(lines), len(types)
-    text = [row.strip(" \t" if sep == " " else " ") + "\n" for row in str(body, "utf-8").split("\n")]
+    text = [row.strip(" \t" if sep == " " else " ") + "\n" for row in str(body.data, "utf-8").split("\n")]
     reader = csv.reader([*text, "end"], delimiter=sep, skipinitialspace=True)
     *rows, (_, last) = [(line + reader.line_num - 1, row) for row in reader if row]
     if last != ["end"]:

@@ -62,7 +62,7 @@ def only(table: Table, found: list[Hashable], role: str) -> list[Hashable]:
         raise ValueError(f"{why} the rest, as in {role}={found[0]!r}, drop={found[1:]}.")
     return found
 
-
+# %% ../../nbs/5_reference/data/columns.ipynb #9f728b35
 def _holds_dates(column: pd.Series) -> bool:
     cells = [str(cell).strip() for cell in column.iloc[:20].dropna().tolist()]
     dates = sum(bool(DATE.fullmatch(cell)) and not is_number(cell) for cell in cells)

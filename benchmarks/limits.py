@@ -1,88 +1,85 @@
-"""Time and peak memory on large inputs, and on a tenth of each: `python -m benchmarks.limits`.
+"""The classifiers' time and peak memory on large inputs, and on a tenth of each.
 
-Each measurement has a process of its own, with one thread. The models have their default sizes, but make
-only STEPS gradient steps a stage: more steps add time that does not grow with the number of cases or rows.
+python -m benchmarks.limits [--inputs NAME ...]
+
+Each measurement has a process of its own, with one thread. DYAN makes only two gradient steps a stage.
 """
 
-import argparse
 import resource
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from numpy.typing import NDArray
 
-import tsllm_nb
-from benchmarks.common import RESULTS, Results
+from benchmarks.common import GPT2, Results, arguments, stored
+from tsllm_nb import DYANClassifier, LanguageModel, TESTClassifier
 
-STEPS = 2
-CLASSIFIERS, FORECASTERS = ("TESTClassifier", "DYANClassifier"), ("TESTForecaster", "DYANForecaster")
+BOTH = ("TESTClassifier", "DYANClassifier")
 # The full (cases, channels, time), the axis that is cut to a tenth, and the estimators.
 INPUTS = {
-    "cases": ((50_000, 1, 96), 0, CLASSIFIERS),
-    "length": ((40, 1, 20_000), 2, CLASSIFIERS),
-    "channels": ((200, 1_000, 144), 1, CLASSIFIERS),
-    "history rows": ((1, 3, 1_000_000), 2, FORECASTERS),
-    "history channels": ((1, 1_000, 2_000), 1, FORECASTERS),
+    "5,000 cases of 96 steps": ((5_000, 1, 96), 0, BOTH),
+    "20 cases of 50,000 steps": ((20, 1, 50_000), 2, BOTH),
+    "100 cases of 1,000 channels and 48 steps": ((100, 1_000, 48), 1, BOTH),
+    "1,000,000 cases of 24 steps": ((1_000_000, 1, 24), 0, ("TESTClassifier, small",)),
 }
 
 
-def noisy_waves(cases: int, channels: int, length: int) -> NDArray[np.float32]:
-    speed = 0.2 + 0.3 * (np.arange(cases) % 2)[:, None, None]
-    noise = np.random.default_rng(0).standard_normal((cases, channels, length), dtype=np.float32)
-    return noise + np.sin(speed * np.arange(length)).astype(np.float32)
-
-
-def short_of_steps(name: str) -> Any:
-    """The estimator with its defaults, apart from the number of steps."""
-    model = getattr(tsllm_nb, name)(random_state=0, verbose=False, device="cpu")
-    return model.set_params(**{key: STEPS for key in model.get_params() if key.endswith("__steps")})
-
-
-def peak_gigabytes() -> float:
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
-    )
+def build(name: str) -> Any:
+    common: dict[str, Any] = {"random_state": 0, "verbose": False, "device": "cpu"}
+    if name == "DYANClassifier":
+        return DYANClassifier(pretraining={"steps": 2}, training={"steps": 2}, **common)
+    if name == "TESTClassifier, small":
+        return TESTClassifier(None, tokens=1, encoder={"filters": 64}, pretraining={"words": 0}, **common)
+    return TESTClassifier(LanguageModel(GPT2, layers=1, device="cpu"), **common)
 
 
 def measure(name: str, shape: list[int]) -> dict[str, float]:
-    """A classifier fits, then predicts a tenth of the cases. A forecaster reads a CSV, fits and forecasts."""
+    """Fit on noisy waves, then predict a tenth of them."""
     torch.set_num_threads(1)
-    model, X = short_of_steps(name), noisy_waves(*shape)
-    with TemporaryDirectory() as folder:
-        if name in FORECASTERS:
-            times = pd.date_range("2020", periods=shape[2], freq="min", name="time")
-            pd.DataFrame(X[0].T, times).add_prefix("sensor ").to_csv(Path(folder, "history.csv"))
-        start = time.process_time()
-        if name in FORECASTERS:
-            model.fit(tsllm_nb.read_history(Path(folder, "history.csv"))).predict()
-        else:
-            model.fit(X, np.arange(len(X)) % 2).predict(X[::10])
-    return {"cpu_seconds": time.process_time() - start, "peak_gb": peak_gigabytes()}
+    model, y = build(name), np.arange(shape[0]) % 2
+    X = np.random.default_rng(0).standard_normal(shape, dtype=np.float32)
+    X += np.sin(np.outer([0.2, 0.5], np.arange(shape[2])), dtype=np.float32)[y, None]
+    build(name).set_params(**{"llm": model.llm} if "TEST" in name else {}).fit(
+        X[:2, :1, :9], y[:2]
+    )  # warm-up
+    start = time.process_time()
+    model.fit(X, y).predict(X[::10])
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"seconds": time.process_time() - start, "peak_gb": peak / 1e9}
+
+
+def table() -> pd.DataFrame:
+    rows = stored("limits").pivot_table(["seconds", "peak_gb"], ["input", "estimator"], "share", sort=False)
+    seconds, peaks = rows["seconds"], rows["peak_gb"]
+    columns = {
+        "CPU seconds, a tenth": seconds[0.1],
+        "Full": seconds[1.0],
+        "Growth": seconds[1.0] / seconds[0.1],
+    }
+    columns |= {"Peak GB, a tenth": peaks[0.1], "Peak GB, full": peaks[1.0]}
+    return pd.DataFrame(columns).map("{:.1f}".format).rename_axis(["Input", "Estimator"])
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="part of an estimator's name, such as DYAN")
-    parser.add_argument("--results", type=Path, default=RESULTS / "limits.csv")
+    parser = arguments(__doc__)
+    parser.add_argument("--inputs", nargs="+", choices=list(INPUTS), default=list(INPUTS))
     options = parser.parse_args()
-    results = Results(options.results)
-    for share in (0.1, 1.0):
-        for what, (full, axis, names) in INPUTS.items():
-            shape = [round(size * share) if index == axis else size for index, size in enumerate(full)]
-            for name in names:
-                if options.only in name and not results.has(input=what, estimator=name, share=share):
-                    with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-                        figures = fresh.submit(measure, name, shape).result()
-                    results.add(input=what, estimator=name, share=share, size=shape[axis], **figures)
-    print(results.table.pivot(index=["input", "estimator"], columns="share").round(2).to_string())
+    results, context = Results("limits", ["input", "estimator", "share"], options), get_context("forkserver")
+    context.set_forkserver_preload(["benchmarks.limits", "transformers.models.gpt2.modeling_gpt2"])
+    for what in options.inputs:
+        full, axis, names = INPUTS[what]
+        for name, share in [(name, share) for name in names for share in (0.1, 1.0)]:
+            if not results.has(input=what, estimator=name, share=share):
+                shape = [round(size * share) if index == axis else size for index, size in enumerate(full)]
+                with ProcessPoolExecutor(1, context) as fresh:
+                    figures = fresh.submit(measure, name, shape).result()
+                results.add(input=what, estimator=name, share=share, **figures)
+                print(what, name, share, figures, flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,9 @@
-"""TESTRegressor on the TSER sets, alone and fused, beside its controls and published results."""
+"""TESTRegressor on the TSER sets, alone and fused, beside its controls and published results.
 
-import argparse
-import time
-from pathlib import Path
+python -m benchmarks.regression --data FOLDER
+"""
+
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from benchmarks.common import RESULTS, Results, read_split
+from benchmarks.changes import changed
+from benchmarks.common import GPT2, Results, arguments, load_split, published, stored
 from tsllm_nb import LanguageModel, TESTRegressor
 from tsllm_nb.align.regressor import FusedRegressor
 
+SETS = ["FloodModeling1", "Covid3Month", "CardanoSentiment"]
 PUBLISHED = ["1NN-ED", "ROCKET", "FCN", "MultiROCKET"]
 
 
@@ -37,46 +40,42 @@ def methods(llm: LanguageModel, seed: int, length: int) -> dict[str, Any]:
         "1NN-ED": nearest_neighbour(length),
         "TEST": TESTRegressor(llm, **shared),
         "no LLM": TESTRegressor(None, **shared),
-        "random LLM": TESTRegressor(llm.randomised(seed), **shared),
+        "untrained encoder": TESTRegressor(llm, pretraining={"steps": 0}, **shared),
         "1NN-ED, fused": FusedRegressor(nearest_neighbour(length)),
         "TEST, fused": FusedRegressor(TESTRegressor(llm, **shared)),
-        "no LLM, fused": FusedRegressor(TESTRegressor(None, **shared)),
     }
+
+
+def table(measure: str) -> pd.DataFrame:
+    """The mean over seeds of "rmse" or "noisy_rmse". The first has the published figures below it."""
+    rows = stored("regression").pivot_table(measure, "method", "dataset", sort=False)
+    if measure == "rmse":
+        theirs = published().query("archive == 'TSER'").astype({"value": float})
+        theirs = theirs.pivot_table("value", "method", "dataset").loc[PUBLISHED]
+        rows = pd.concat([rows, theirs.rename("Published: {}".format)])
+    return rows[SETS].map("{:.4f}".format).rename_axis("Method")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shared", type=Path, help="the folder that holds data/tser and data/published.csv")
-    parser.add_argument("--seeds", type=int, default=3)
-    arguments = parser.parse_args()
-    splits = {
-        folder.name: read_split(folder) for folder in sorted((arguments.shared / "data/tser").iterdir())
-    }
-    longest = max(X.shape[-1] for X, *_ in splits.values())
-    results, llm = Results(RESULTS / "regression.csv"), LanguageModel("openai-community/gpt2")
-
-    for seed in range(arguments.seeds):
+    parser = arguments(__doc__)
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    options = parser.parse_args()
+    splits = {name: load_split(name, options.data) for name in SETS}
+    longest, llm = max(X.shape[-1] for X, *_ in splits.values()), LanguageModel(GPT2, layers=1)
+    results = Results("regression", ["dataset", "method", "seed"], options)
+    for seed in options.seeds:
         for method, model in methods(llm, seed, longest).items():
-            for name, (X, y, X_test, y_test) in splits.items():
-                if results.has(dataset=name, method=method, seed=seed):
-                    continue
-                started = time.process_time()
-                if not isinstance(model, FusedRegressor):
-                    predictions = clone(model).fit(X, y).predict(X_test)
-                else:
-                    if not hasattr(model, "regressor_"):  # its one fit is timed with the first set
-                        model.fit({each: split[:2] for each, split in splits.items()})
-                    predictions = model.predict(name, X_test)
-                rmse, seconds = root_mean_squared_error(y_test, predictions), time.process_time() - started
-                results.add(dataset=name, method=method, seed=seed, rmse=rmse, seconds=seconds)
-
-    print(
-        results.table.pivot_table("rmse", "method", "dataset", ["mean", "std"], sort=False)
-        .round(5)
-        .to_string()
-    )
-    published = pd.read_csv(arguments.shared / "data/published.csv").query("archive == 'TSER'")
-    print("\nPublished\n", published.pivot_table("value", "method", "dataset").loc[PUBLISHED].round(5))
+            left = [name for name in SETS if not results.has(dataset=name, method=method, seed=seed)]
+            if left and isinstance(model, FusedRegressor):
+                model.fit({name: split[:2] for name, split in splits.items()})
+            for name in left:
+                X, y, X_test, y_test = splits[name]
+                fused = isinstance(model, FusedRegressor)
+                predict = partial(model.predict, name) if fused else clone(model).fit(X, y).predict
+                tests = {"rmse": X_test, "noisy_rmse": changed("noise", X_test, X, seed)}
+                errors = {key: root_mean_squared_error(y_test, predict(new)) for key, new in tests.items()}
+                results.add(dataset=name, method=method, seed=seed, **errors)
+    print(results.table.to_string())
 
 
 if __name__ == "__main__":

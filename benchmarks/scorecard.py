@@ -60,6 +60,7 @@ METHODS = {
     "minirocket": ["clean", *CHANGES],
     "multirocket-hydra": ["clean", "noise"],
 }
+HEADLINE = ("clean", "noise", "tenth")  # the other tests, and the slowest peer, have only seed 0
 
 
 def warm_up(methods: list[str]) -> None:
@@ -110,6 +111,8 @@ class Trial:
         start = time.process_time()
         model = self.build(method).fit(self.X, self.y)
         for test in METHODS.get(method, ["clean", *CHANGES]):
+            if self.seed and test not in HEADLINE:
+                continue
             if test == "tenth":  # the embedder has seen every series
                 model.fit(*self.tenth())
             row = {"test": test} | self.score(model, test)
@@ -129,10 +132,7 @@ def main() -> None:
         trial = Trial(name, seed, options.data)
         for method in options.methods:
             key = {"dataset": name, "seed": seed, "method": method}
-            # The slowest peer has one seed.
-            if results.has(**key, test="noise") or (
-                method == "multirocket-hydra" and seed != options.seeds[0]
-            ):
+            if results.has(**key, test="noise") or (seed and method == "multirocket-hydra"):
                 continue
             for row in list(trial.rows(method)):
                 results.add(**key, **row)

@@ -1,73 +1,78 @@
-"""Turn the scorecard's results into the tables and box plots of docs/benchmarks.md.
-
-python -m benchmarks.scorecard_report ../shared/data/published.csv
-"""
-
-import argparse
-from pathlib import Path
+"""The tables of docs/benchmarks/classification.md, from the scorecard's stored rows."""
 
 import pandas as pd
-from matplotlib.figure import Figure
 
-from benchmarks.common import DEVELOPMENT_SETS, RESULTS
+from benchmarks.changes import CHANGES
+from benchmarks.common import DEVELOPMENT_SETS, published, stored
+from benchmarks.scorecard import ARCHIVES
 
-PUBLISHED = {
-    "ucr": ["ROCKET", "TS2Vec", "TEST (embedding + SVM)"],
-    "uea": ["ROCKET", "TS2Vec", "TEST"],
+NAMES = {
+    "default": "`TESTClassifier`",
+    "untrained": "with an untrained encoder",
+    "minirocket": "MiniRocket",
+    "multirocket-hydra": "MultiRocket-Hydra",
 }
-PLOTTED = ["dtw", "paper", "untrained", "no-llm", "random-llm", "default", "minirocket"]
+PUBLISHED = ["ROCKET", "TS2Vec", "TEST", "TEST (embedding + SVM)"]
 
 
-def accuracies(results: pd.DataFrame, published: pd.DataFrame, archive: str) -> pd.DataFrame:
-    """Data sets by methods: ours, averaged over seeds, and then the published figures."""
-    ours = results[results["archive"] == archive].pivot_table("accuracy", "dataset", "method", sort=False)
-    wanted = published["method"].isin(PUBLISHED[archive]) & (published["split"] == "default")
-    theirs = published[wanted & (published["metric"] == "accuracy")].astype({"value": float})
-    return ours.join(theirs.pivot_table("value", "dataset", "method").add_suffix(", published"))
+def by_set(test: str, measure: str = "accuracy") -> pd.DataFrame:
+    """Data sets by methods, averaged over seeds."""
+    rows = stored("scorecard").query("test == @test")
+    return rows.pivot_table(measure, "dataset", "method", sort=False).rename(columns=NAMES)
 
 
-def summary(table: pd.DataFrame, seconds: pd.Series) -> pd.DataFrame:
-    """Each method's means, and the default's record against it, over the sets that both have."""
-    rows = {}
-    for method, scores in table.items():
-        scores = scores.dropna()
-        ours = table.loc[scores.index, "default-tenth" if method.endswith("tenth") else "default"]
-        lead, tuned_on = ours.round(3) - scores.round(3), scores.index.isin(DEVELOPMENT_SETS)
-        rows[method] = {
-            "Sets": len(scores),
-            "Mean": f"{scores.mean():.3f}",
-            "Development": f"{scores[tuned_on].mean():.3f}",
-            "Scoring": f"{scores[~tuned_on].mean():.3f}",
-            "Default's lead": f"{(ours - scores).mean():+.3f}",
-            "Wins/ties/losses": f"{(lead > 0).sum()}/{(lead == 0).sum()}/{(lead < 0).sum()}",
-            "Seconds": f"{seconds[method]:.1f}" if method in seconds else "",
+def groups(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each column's mean over all sets, the development sets and the scoring sets."""
+    tuned_on = scores.index.isin(DEVELOPMENT_SETS)
+    return pd.DataFrame(
+        {"Mean": scores.mean(), "Development": scores[tuned_on].mean(), "Scoring": scores[~tuned_on].mean()}
+    )
+
+
+def clean(archive: str) -> pd.DataFrame:
+    theirs = published().query("method in @PUBLISHED and metric == 'accuracy' and split == 'default'")
+    theirs = (
+        theirs.astype({"value": float}).pivot_table("value", "dataset", "method").add_prefix("Published: ")
+    )
+    scores = by_set("clean").join(theirs).loc[list(ARCHIVES[archive])].dropna(axis=1, how="all")
+    table = groups(scores)
+    table.insert(0, "Sets", scores.count())
+    table["Our lead"] = scores.rsub(scores[NAMES["default"]], axis=0).mean().map("{:+.3f}".format)
+    return table.rename_axis("Method")
+
+
+def changes() -> pd.DataFrame:
+    table = pd.DataFrame({test.capitalize(): by_set(test).mean() for test in ("clean", *CHANGES)})
+    table = table.reindex(list(NAMES.values()))
+    ours = NAMES["default"]
+    table.loc[ours + ": confidence less accuracy"] = [
+        (by_set(test, "confidence") - by_set(test))[ours].mean() for test in ("clean", *CHANGES)
+    ]
+    return table.rename_axis("Method")
+
+
+def leads() -> pd.DataFrame:
+    pairs = {
+        "Noise, over MiniRocket": ("noise", "minirocket"),
+        "Noise, over MultiRocket-Hydra": ("noise", "multirocket-hydra"),
+        "Noise, over the untrained encoder": ("noise", "untrained"),
+        "A tenth of the labels, over the untrained encoder": ("tenth", "untrained"),
+    }
+    gaps = pd.DataFrame(
+        {
+            name: by_set(test)[NAMES["default"]] - by_set(test)[NAMES[other]]
+            for name, (test, other) in pairs.items()
         }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("Method").reset_index()
+    ).round(6)
+    table = groups(gaps).map("{:+.3f}".format)
+    table["Wins/ties/losses"] = [f"{(g > 0).sum()}/{(g == 0).sum()}/{(g < 0).sum()}" for _, g in gaps.items()]
+    return table.rename_axis("Our lead")
 
 
-def markdown(table: pd.DataFrame) -> str:
-    rows = [table.columns, ["---"] * table.shape[1], *table.astype(str).to_numpy()]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("published", type=Path)
-    parser.add_argument("--results", type=Path, default=RESULTS / "scorecard.csv")
-    parser.add_argument("--figure", type=Path, default=Path("docs/scorecard.png"))
-    args = parser.parse_args()
-    results, published = pd.read_csv(args.results), pd.read_csv(args.published)
-
-    figure = Figure(figsize=(9, 3.2), layout="constrained")
-    for ax, archive in zip(figure.subplots(1, 2, sharey=True), PUBLISHED, strict=True):
-        table = accuracies(results, published, archive)
-        seconds = results[results["archive"] == archive].groupby("method")["seconds"].mean()
-        print(f"\n{archive.upper()}\n\n{markdown(summary(table, seconds))}")
-        shown = table.filter(PLOTTED).dropna()
-        ax.boxplot(shown, tick_labels=shown.columns, orientation="horizontal", showmeans=True)
-        ax.set(xlabel="test accuracy (triangle: mean)", title=f"{len(shown)} {archive.upper()} sets")
-    figure.savefig(args.figure)
-
-
-if __name__ == "__main__":
-    main()
+def seconds() -> pd.DataFrame:
+    """From the first seed, in which the methods took turns on each set."""
+    means = stored("scorecard").query("test == 'clean' and seed == 0").groupby("method")["seconds"].mean()
+    table = pd.DataFrame(
+        {"CPU seconds a set": means, "Share of MultiRocket-Hydra's": means / means["multirocket-hydra"]}
+    )
+    return table.rename(NAMES).map("{:.2f}".format).rename_axis("Method")

@@ -347,7 +347,14 @@ class EmbedderSettings(Settings):
 PAPER_EMBEDDER: dict[str, Any] = {
     "tokens": 8,
     "encoder": {"kind": "deep", "alone": True, "depth": 10},
-    "pretraining": {"steps": 100, "batch_size": 8, "momentum": 0.99, "text_contrast": 1, "words": 0},
+    "pretraining": {
+        "steps": 100,
+        "batch_size": 8,
+        "momentum": 0.99,
+        "warp": 0,
+        "text_contrast": 1,
+        "words": 0,
+    },
 }
 WIDTH_WITHOUT_LLM = 768
 

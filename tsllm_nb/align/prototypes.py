@@ -32,11 +32,14 @@ def principal_axes(table: Tensor, count: int) -> Tensor:
 
 # %% ../../nbs/2_test/07_prototypes.ipynb #3c1d27cf
 def cluster_centres(table: Tensor, count: int, generator: Generator) -> Tensor:
-    """The centres of `count` k-means clusters of the rows of `table`."""
+    """The centres of `count` k-means clusters of the trained rows of `table`, as directions from its mean."""
     from sklearn.cluster import MiniBatchKMeans  # slow to import, and rarely asked for
 
     seed = int(torch.randint(2**31, (), generator=generator))
-    clusters = MiniBatchKMeans(count, random_state=seed, compute_labels=False).fit(table.cpu().numpy())
+    centred = (table - table.mean(dim=0)).cpu()
+    trained = centred.norm(dim=1).topk(max(count, len(table) * 9 // 10)).indices
+    directions = F.normalize(centred[trained]).numpy()
+    clusters = MiniBatchKMeans(count, random_state=seed, compute_labels=False).fit(directions)
     return torch.from_numpy(clusters.cluster_centers_)
 
 # %% ../../nbs/2_test/07_prototypes.ipynb #a49df906

@@ -69,7 +69,11 @@ class TESTRegressor(Explains, RegressorMixin, Prompted, Estimator):
 
 # %% ../../nbs/2_test/13_regression.ipynb #4c5f2213
 class FusedRegressor(BaseEstimator):
-    """One `regressor` for several named data sets. It must take a list of series with gaps."""
+    """One `regressor` for several named data sets. It must take a list of series with gaps.
+
+    >>> model = FusedRegressor(TESTRegressor()).fit({"flood": (X, y), "covid": (other_X, other_y)})
+    >>> model.predict("flood", X_test)  # in that set's units
+    """
 
     def __init__(self, regressor: Any) -> None:
         self.regressor = regressor

@@ -150,7 +150,9 @@ class WideEncoder(Encoder):
     @torch.no_grad()
     def find_axes(self, rows: Tensor, generator: Generator, moves: Sequence[Tensor] = ()) -> None:
         """Set the axes from training tokens' (tokens, features). They also span any `moves` of those."""
-        deviation = rows.std(dim=0, correction=0)
+        # A feature that the moves upset counts for less.
+        unrest = sum(move.square().mean(dim=0) for move in moves) / max(1, len(moves))
+        deviation = (rows.var(dim=0, correction=0) + 2 * unrest).sqrt()
         deviation += 0.05 * deviation.mean() + 1e-3
         self.centre = rows.mean(dim=0)
         axes = main_axes(

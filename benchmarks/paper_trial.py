@@ -1,0 +1,65 @@
+"""`preset="paper"` as its pre-training grows, and where its accuracy is lost.
+
+python -m benchmarks.paper_trial --data FOLDER [--sets NAME ...] [--steps N ...]
+
+The results ship with the package, for the chapter on classification.
+"""
+
+import time
+from typing import Any
+
+import pandas as pd
+import torch
+
+from benchmarks.common import HERE, Results, arguments, load_split, published, stored
+from benchmarks.scorecard import language_model
+from tsllm_nb import TESTClassifier, TESTEmbedder
+
+FOLDER = HERE.parent / "tsllm_nb" / "results"
+COMMON: dict[str, Any] = {"preset": "paper", "random_state": 0, "verbose": False}
+# From the encoder alone to the whole preset. Only the first is tried after every number of steps.
+READINGS: dict[str, dict[str, Any]] = {
+    "tokens, ridge head": {"llm": None, "head": "ridge", "prompt": {"steps": 0}},
+    "last layer, ridge head": {"head": "ridge", "prompt": {"steps": 0}},
+    "last layer, gradient head": {"prompt": {"steps": 0}},
+    "whole preset": {},
+}
+
+
+def table() -> pd.DataFrame:
+    rows = stored("paper_trial", FOLDER)
+    ours = rows.pivot_table("accuracy", ["reading", "steps"], "dataset", sort=False)
+    theirs = published().query("method == 'TS2Vec' and metric == 'accuracy' and split == 'default'")
+    ours.loc[("TS2Vec, published", ""), :] = theirs.set_index("dataset")["value"].astype(float)
+    return ours.assign(Mean=ours.mean(axis=1, skipna=False)).rename_axis(["Reading", "Pre-training steps"])
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--sets", nargs="+", default=["ECG200", "RacketSports", "GunPoint"])
+    parser.add_argument("--steps", nargs="+", type=int, default=[0, 30, 100, 300])
+    parser.add_argument("--readings", nargs="+", choices=list(READINGS), default=list(READINGS))
+    parser.set_defaults(results=FOLDER)
+    options = parser.parse_args()
+    results, llm = (
+        Results("paper_trial", ["dataset", "steps", "reading"], options),
+        language_model(layers=None),
+    )
+    torch.set_num_threads(1)
+    for name in options.sets:
+        X, y, X_test, y_test = load_split(name, options.data)
+        for steps in options.steps:
+            start = time.process_time()
+            embedder = TESTEmbedder(llm, pretraining={"steps": steps}, **COMMON).fit(X)
+            pretraining = time.process_time() - start
+            for reading in options.readings[: None if steps == options.steps[-1] else 1]:
+                start = time.process_time()
+                model = TESTClassifier(**{"llm": llm, "embedder": embedder} | COMMON | READINGS[reading])
+                accuracy = model.fit(X, y).score(X_test, y_test)
+                seconds = round(pretraining + time.process_time() - start, 1)
+                results.add(dataset=name, steps=steps, reading=reading, accuracy=accuracy, seconds=seconds)
+                print(name, steps, reading, f"{accuracy:.3f}", f"{seconds} s", sep=" | ", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -72,3 +72,13 @@ def test_transformers_waits_until_a_language_model_is_loaded():
 @pytest.mark.parametrize("name", tsllm_nb.__all__)
 def test_every_public_name_is_there(name):
     assert getattr(tsllm_nb, name).__name__ == name
+
+
+def test_reference_notebooks_are_named_as_their_modules_and_are_on_the_map():
+    folder = ROOT / "nbs" / "5_reference"
+    page = (folder / "00_map.ipynb").read_text(encoding="utf-8")
+    for path in set(folder.rglob("*.ipynb")) - {folder / "00_map.ipynb"}:
+        place = path.relative_to(folder)
+        if ".ipynb_checkpoints" not in place.parts:
+            assert f"default_exp {'.'.join(place.with_suffix('').parts)}" in path.read_text(encoding="utf-8")
+            assert f"]({place.as_posix()})" in page, f"add {place} to the map"

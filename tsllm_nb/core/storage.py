@@ -87,7 +87,7 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     ),
 }
 
-
+# %% ../../nbs/5_reference/core/storage.ipynb #d73d2fb5
 def encode(value: Any, tensors: dict[str, Tensor]) -> Any:
     """`value` as JSON data. Copies of its tensors and numeric arrays are added to `tensors`."""
     if isinstance(value, np.generic):
@@ -186,7 +186,7 @@ def write(path: Path, value: Any) -> None:
             with suppress(OSError):
                 path.with_name(unused).unlink()
 
-
+# %% ../../nbs/5_reference/core/storage.ipynb #1859f64b
 def format_of(path: Path) -> int:
     return int(_read_manifest(path)["format"])
 

@@ -265,11 +265,9 @@ class Trainer:
         if steps == 0 or interrupts.stopped:
             module.eval()
             return
-        tuned: Iterable[Any] = groups or [
-            parameter for parameter in module.parameters() if parameter.requires_grad
-        ]
+        trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
         make = optimiser or partial(torch.optim.AdamW, fused=True)
-        stage = Stage(name, module, make(tuned, lr=learning_rate, weight_decay=weight_decay))
+        stage = Stage(name, module, make(groups or trainable, lr=learning_rate, weight_decay=weight_decay))
         peaks = [group["lr"] for group in stage.optimiser.param_groups]
         if self.checkpoint:
             self.checkpoint.resume(stage, self.inputs)

@@ -45,6 +45,13 @@ COMPLAINTS = ", ".join(
 )
 CONTROLS = ".noUi-handle, select, input[type=checkbox], input[type=text], textarea"
 PANEL = ".jp-NotebookPanel .jp-WindowedPanel-outer"
+SWITCH = """async path => {
+    await jupyterapp.restored;
+    jupyterapp.shell.currentWidget.dispose();
+    const kernelPreference = {shouldStart: false, canStart: false};
+    const panel = await jupyterapp.commands.execute("docmanager:open", {path, kernelPreference});
+    await panel.revealed;
+}"""
 IN_SIGHT = """(picture, panel) => {
     const box = picture.getBoundingClientRect(), fold = picture.closest(panel).getBoundingClientRect().bottom;
     return Math.min(1, Math.max(0, (fold - box.top) / box.height));
@@ -90,6 +97,11 @@ class Chapter:
     def run_all(self) -> None:
         self.page.wait_for_function(f"{SESSION}?.session?.kernel?.status == 'idle'", polling=250)
         self.page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells').catch(() => {})")
+
+    def switch_to(self, name: str) -> None:
+        """Show another notebook instead, with no kernel. That is far quicker than a new page."""
+        self.page.locator(PANEL).wait_for()
+        self.page.evaluate(SWITCH, f"nbs/{name}")
 
     def picture_in_sight(self) -> float:
         """The share of the first picture's height that shows without scrolling."""

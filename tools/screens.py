@@ -18,17 +18,16 @@ def main() -> None:
     names = [name for name in names if any(part in name for part in options.parts or [""])]
     if not names:
         parser.error(f"no chapter matches {options.parts}")
-    with jupyter_lab(find_chromium() or sys.exit(NO_CHROMIUM), stored=True) as lab:
+    chromium = find_chromium() or sys.exit(NO_CHROMIUM)
+    with jupyter_lab(chromium, stored=True) as lab, lab.open("index.ipynb") as chapter:
         for name in names:
-            with lab.open(name) as chapter:
-                print(
-                    f"{chapter.picture_in_sight():4.0%} of its first picture is in sight: {name}", flush=True
-                )
-                stem = name.removesuffix(".ipynb").replace("/", "-")
-                for number in range(1, options.screens + 1):
-                    chapter.page.screenshot(path=options.output / f"{stem}-{number}.png")
-                    if not chapter.page_down():
-                        break
+            chapter.switch_to(name)
+            print(f"{chapter.picture_in_sight():4.0%} of its first picture is in sight: {name}", flush=True)
+            stem = name.removesuffix(".ipynb").replace("/", "-")
+            for number in range(1, options.screens + 1):
+                chapter.page.screenshot(path=options.output / f"{stem}-{number}.png")
+                if not chapter.page_down():
+                    break
 
 
 if __name__ == "__main__":

@@ -98,7 +98,7 @@ def main() -> None:
     parser.add_argument(
         "--models", nargs="+", choices=[*FIXED, *TRAINED, *ABLATIONS], default=[*TRAINED, *FIXED]
     )
-    parser.add_argument("--steps", type=int, default=4000, help="4,000 is the default for these data")
+    parser.add_argument("--steps", type=int, default=5000, help="5,000 is the default for these data")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
     torch.set_num_threads(1)

@@ -229,6 +229,12 @@ def test_compare_ranks_it_first_on_a_sum_of_waves():
     assert errors.idxmin() == "PoleForecaster" and "ridge" in errors
 
 
+def test_a_new_history_may_go_below_zero_if_most_training_histories_did():
+    X = np.cos(0.2 * T[:100] + np.arange(4)[:, None, None]) + 0.01 * noise(4, 1, 100)
+    X[0] += 2
+    assert fitted(X).predict(np.cos(0.2 * T[None, :14] - 1.3)).min() < -0.9
+
+
 def test_a_saved_model_has_the_same_poles(tmp_path):
     model = fitted(recording())
     model.save(tmp_path)

@@ -267,7 +267,8 @@ def prepare(task: ForecastTask, histories: Histories, stops: Tensor, positions: 
             effects[0] > 0.02, torch.nan
         )  # a closed shop tells nothing
     laid, places = on_clock(histories, steps)
-    signed = task.signed[positions].where(positions[:, None] >= 0, task.signed.all(dim=0))
+    usually_signed = task.signed.double().mean(dim=0) > 0.5  # a new history is taken to be like most
+    signed = task.signed[positions].where(positions[:, None] >= 0, usually_signed)
     rows, channels = (cases.steps < 0).nonzero().T
     negative_from = torch.where(signed, -1, len(steps))
     negative_from.view(-1).scatter_reduce_(0, owners[rows] * cases.channels + channels, rows, "amin")

@@ -22,7 +22,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from benchmarks.common import GPT2, Results, arguments, fastest, find_file, load_split, stored
 from benchmarks.truth import clause_truths, word_truth
 from tools.train_words import SEED, SERIES, train_describer
-from tsllm_nb import LanguageModel, TESTClassifier, TESTDescriber, captioned_series
+from tsllm_nb import LanguageModel, TESTClassifier, TESTDescriber, captioned_series, load
 from tsllm_nb.align.describer import check_pairs, learn_matching, map_rows, scorer, search_history
 from tsllm_nb.align.phrases import HELD_OUT
 from tsllm_nb.align.talking import MatchingSettings
@@ -65,7 +65,7 @@ NO_SHAPE = (
     "lorem ipsum dolor sit amet",
     "the patient has diabetes",
 )
-HISTORIES = 25
+HISTORIES = 15
 CPU = torch.device("cpu")
 
 
@@ -90,6 +90,15 @@ class Tfidf:
 
     def search(self, history, texts, count):
         return search_history(scorer(self.matcher, self.read(texts), CPU), history, count, None, None, CPU)
+
+
+def random_control(folder):
+    if folder and folder.exists():
+        return load(folder, device="cpu")
+    model = train_describer(random_weights=True)
+    if folder:
+        model.save(folder)
+    return model
 
 
 def truce(model, path):
@@ -247,9 +256,7 @@ def main():
     parts = ["pretrained", "random", "tfidf", "tokens", "timing"]
     parser = arguments(__doc__)
     parser.add_argument("parts", nargs="*", default=parts, help=f"any of {', '.join(parts)} (default: all)")
-    parser.add_argument(
-        "--checkpoint", type=Path, help="a folder to resume the random control's training from"
-    )
+    parser.add_argument("--control", type=Path, help="a folder that keeps the trained random control")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"there is no part {min(unknown)}")
@@ -261,7 +268,7 @@ def main():
 
     describers = {
         "pretrained": ("GPT-2", partial(TESTDescriber.pretrained, device="cpu")),
-        "random": ("random weights", partial(train_describer, True, options.checkpoint)),
+        "random": ("random weights", partial(random_control, options.control)),
     }
     for name, make in (describers[part] for part in options.parts if part in describers):
         model = make().set_params(verbose=False)

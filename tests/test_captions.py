@@ -10,8 +10,7 @@ import torch
 from benchmarks import truth
 from tsllm_nb import captioned_series
 from tsllm_nb.align import phrases
-from tsllm_nb.align.captions import storied_series
-from tsllm_nb.align.outlines import bridge, outline, slice_means
+from tsllm_nb.align.captions import bridge, outline, slice_means, storied_series
 from tsllm_nb.align.tokens import Spans
 
 COUNT = 1500

@@ -28,9 +28,9 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 import tsllm_nb
+from .captions import POINTS, SHAPES, unit_range
 from .embedder import load_llm
 from .naming import WEIGHTS, Naming, start_naming
-from .outlines import POINTS, SHAPES, unit_range
 from .phrases import FRAMES, HELD_OUT
 from tsllm_nb.align.talking import (
     PARTS,

@@ -15,8 +15,7 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 import tsllm_nb
-from .captions import draw_batch
-from .outlines import SHAPES, measure_shapes, outline, unit_range
+from .captions import SHAPES, draw_batch, measure_shapes, outline, unit_range
 from .prototypes import text_prototypes
 from .tokens import Spans, random_spans
 from ..core.training import Step, Trainer

@@ -17,9 +17,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from .captions import POINTS, SHAPES, outline, unit_range
 from .encoder import DeepEncoder
 from .naming import Naming, token_looks
-from .outlines import POINTS, SHAPES, outline, unit_range
 from .tokens import fixed_spans
 from ..core.settings import Settings, setting
 from ..core.training import Step, Trainer

@@ -57,7 +57,10 @@ def bopdmd(signal: Array, count: int, delays: int = 24) -> Any:
     filled = pd.Series(signal).interpolate(limit_direction="both").to_numpy()
     with warnings.catch_warnings(action="ignore"):
         model = hankel_preprocessing(BOPDMD(svd_rank=2 * count), d=delays)
-        model.fit(filled[None], t=np.arange(len(signal) - delays + 1.0))
+        try:
+            model.fit(filled[None], t=np.arange(len(signal) - delays + 1.0))
+        except np.linalg.LinAlgError:  # it diverged, which counts as a miss
+            return np.full(count, np.inf + 1j)
     return model.eigs[np.argsort(model.eigs.imag)[count:]]
 
 
@@ -74,7 +77,7 @@ def planted(options: argparse.Namespace) -> Iterator[Row]:
                     abs(errors) < 2 * np.r_[table.decay_rate_error, 2 * np.pi * table.frequency_error]
                 )
                 ours, right = [*ours, *(errors / bound)], right + 1
-            if draw < DRAWS // 5:
+            if draw < DRAWS // 8:
                 errors = bopdmd(signal, len(poles)) - poles
                 theirs += list(np.r_[errors.real, errors.imag] / bound)
         measures = {

@@ -117,6 +117,11 @@ def test_noise_has_no_modes_and_a_walk_repeats_its_last_value():
         np.testing.assert_allclose(model.predict(), walk[-1], atol=0.2)
 
 
+def test_a_wander_with_a_long_memory_is_forecast_to_return():
+    for series in lfilter([1], [1, -0.92], noise(4, 1000)):
+        assert abs(fitted(series, horizon=200).predict()[-1] - series.mean()) < 0.3
+
+
 def test_each_channel_has_its_own_noise_and_units():
     columns = {"tone": 1e-6 * (np.sin(T / 3) + 0.1 * noise(1000)), "walk": 1e9 + noise(1000, seed=2).cumsum()}
     model = fitted(pd.DataFrame(columns | {"flat": 0.1}, pd.date_range("2030", periods=1000, freq="15min")))

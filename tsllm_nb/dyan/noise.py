@@ -120,8 +120,8 @@ def fit_noise(residuals: Sequence[Readings]) -> Noise:
     """The noise that explains these series best, each with a level and a size of its own."""
 
     @cache
-    def cost(noise: Noise) -> float:
-        total = noise_price(noise, sum(group.values.size for group in residuals))
+    def misfit(noise: Noise) -> float:
+        total = 0.0
         for times, values, *_ in residuals:
             whiten = Whitener(noise, times)
             rows = whiten(np.concatenate([np.ones((1, len(times))), values]))
@@ -129,6 +129,9 @@ def fit_noise(residuals: Sequence[Readings]) -> Noise:
             left = np.square(rows - np.outer(rows @ level / (level @ level), level)).sum(axis=1)
             total += (len(times) - 1) * np.log(left + 1e-300).sum() + len(rows) * whiten.volume(level)
         return total
+
+    def cost(noise: Noise) -> float:
+        return misfit(noise) + noise_price(noise, sum(group.values.size for group in residuals))
 
     def around(noise: Noise) -> list[Noise]:
         i, j = MEMORIES.index(noise.memory), DRIVES.index(noise.drive)
@@ -147,7 +150,9 @@ def fit_noise(residuals: Sequence[Readings]) -> Noise:
         ]
 
     starts = Noise(0.2, 1.0), Noise(0.7, 1.0), Noise(0.9, 0.1), Noise(FOREVER, 0.0015), WALK
-    best = min(WHITE, *starts, key=cost)
-    while best != WHITE and (better := min(best, *around(best), key=cost)) != best:
+    if min(WHITE, *starts, key=cost) == WHITE:
+        return WHITE
+    best = min(starts, key=misfit)  # the climb ignores prices, or a random walk would be a trap
+    while (better := min(best, *around(best), key=misfit)) != best:
         best = better
-    return best
+    return min(WHITE, WALK, Noise(FOREVER, best.drive), *around(best), best, key=cost)

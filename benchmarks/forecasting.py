@@ -242,12 +242,14 @@ def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(PARTS), default=list(PARTS))
     parser.add_argument("--methods", nargs="+", help="by their names in the tables (default: all)")
+    parser.add_argument("--datasets", nargs="+", help="likewise")
     options = parser.parse_args()
     results = Results("forecasting", ["part", "dataset", "method"], options)
     for part in options.parts:
         for dataset, method, run in PARTS[part](options.data):
             key = {"part": part, "dataset": dataset, "method": method}
-            if method in (options.methods or [method]) and not results.has(**key):
+            wanted = method in (options.methods or [method]) and dataset in (options.datasets or [dataset])
+            if wanted and not results.has(**key):
                 results.add(**key, **(row := run()))
                 print(
                     part,

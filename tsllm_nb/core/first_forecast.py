@@ -353,8 +353,14 @@ def cautious_trust(correction: Tensor, wanted: Tensor, independent: float) -> Te
         )
         return best + (start - best) * (after / before) ** (1 / (3 / max(count - 3, 1e-3) + 1 / 15))
 
-    pooled = moved(sums.new_zeros(()), (sums / sums[2]).sum(dim=1), independent * math.sqrt(sums.shape[1]))
-    return (pooled[None] if sums.shape[1] == 1 else moved(pooled / 2, sums, independent))[:, None].float()
+    pooled = moved(
+        sums.new_zeros(()), (sums / (sums[2] + 1e-9)).sum(dim=1), independent * math.sqrt(sums.shape[1])
+    )
+    return (
+        pooled[None]
+        if sums.shape[1] == 1
+        else moved(pooled * (1 - 2 ** (-independent / 16)), sums, independent)
+    )[:, None].float()
 
 # %% ../../nbs/5_reference/core/first_forecast.ipynb #4cc213d2
 class FirstForecast(nn.Module):

@@ -6,7 +6,7 @@
 __all__ = ['DTYPES', 'FAMILY_ADVICE', 'choose_dtype', 'suitable_dtype', 'quietly', 'full_name', 'read_config', 'check_layers',
            'read_tokenizer', 'spell', 'read_weights', 'placement', 'hollow_model', 'body_of', 'blocks_of',
            'position_limit', 'matrix_of', 'word_table', 'first_blocks', 'random_weight', 'fingerprint', 'freeze',
-           'Body', 'check_randomisable', 'copy_body', 'read_body', 'cache_name', 'read_head', 'read_writer']
+           'cache_name', 'read_head', 'read_writer', 'Body', 'check_randomisable', 'copy_body', 'read_body']
 
 # %% ../../nbs/5_reference/llm/loading.ipynb #0d77d0b5
 import copy
@@ -293,67 +293,6 @@ def freeze(
         network.to(device)
     return samples
 
-# %% ../../nbs/5_reference/llm/loading.ipynb #ea53aa22
-class Body(NamedTuple):
-    """A model's first blocks, in modules that are ours to change."""
-
-    network: Any
-    name: str
-    depth: int  # of the whole model
-    device_map: Any
-    head: Callable[[], Tensor] | None  # fetches the output layer's matrix, where there is one
-
-
-def check_randomisable(network: nn.Module) -> None:
-    if any(weight.is_meta or type(weight) is not nn.Parameter for weight in network.parameters()):
-        raise ValueError(
-            "Random weights need a second copy of the language model, and this one is offloaded or "
-            "quantised. Load fewer blocks, with layers=, so that it fits twice."
-        )
-
-
-def copy_body(model: Any, layers: int | None, random_weights: bool) -> Body:
-    from transformers import PreTrainedModel
-
-    if not isinstance(model, PreTrainedModel):
-        kind = type(model).__name__
-        raise ValueError(f"A language model is a hub name, a folder or a Hugging Face model, not {kind}.")
-    name, whole = full_name(model.name_or_path or "") or type(model).__name__, body_of(model)
-    depth, places = len(blocks_of(whole)), getattr(model, "hf_device_map", {})
-    network = first_blocks(whole, check_layers(layers, depth, name))
-    if random_weights:
-        check_randomisable(network)
-    head = model.get_output_embeddings()
-    if head is not None and head.weight is not model.get_input_embeddings().weight:
-        head = matrix_of(head).to("cpu", copy=True).float
-    else:
-        head = None
-    return Body(network, name, depth, places if len(set(places.values())) > 1 else None, head)
-
-
-def read_body(
-    source: str | os.PathLike[str],
-    layers: int | None,
-    random_weights: bool,
-    trust_remote_code: bool,
-    dtype: torch.dtype,
-    device: torch.device,
-    device_map: Any = None,
-) -> Body:
-    name = full_name(source)
-    config = read_config(name, trust_remote_code)
-    depth = config.num_hidden_layers
-    config.num_hidden_layers = check_layers(layers, depth, name)
-    head = partial(read_head, name, trust_remote_code)
-    if random_weights:
-        return Body(body_of(hollow_model(config, trust_remote_code)), name, depth, None, head)
-    options = placement(device_map, device) | {
-        "config": config,
-        "trust_remote_code": trust_remote_code,
-    }
-    model = read_weights(name, dtype=dtype if dtype == torch.float32 else "auto", **options)  # as stored
-    return Body(body_of(model), name, depth, device_map, head)
-
 # %% ../../nbs/5_reference/llm/loading.ipynb #d6a69419
 class _Float32Head(nn.Module):
     def __init__(self, head: nn.Module) -> None:
@@ -415,3 +354,64 @@ def read_writer(
     freeze(head, torch.float32, device)
     network.set_output_embeddings(_Float32Head(head))
     return name, network.eval().to(device), tokenizer
+
+# %% ../../nbs/5_reference/llm/loading.ipynb #ea53aa22
+class Body(NamedTuple):
+    """A model's first blocks, in modules that are ours to change."""
+
+    network: Any
+    name: str
+    depth: int  # of the whole model
+    device_map: Any
+    head: Callable[[], Tensor] | None  # fetches the output layer's matrix, where there is one
+
+
+def check_randomisable(network: nn.Module) -> None:
+    if any(weight.is_meta or type(weight) is not nn.Parameter for weight in network.parameters()):
+        raise ValueError(
+            "Random weights need a second copy of the language model, and this one is offloaded or "
+            "quantised. Load fewer blocks, with layers=, so that it fits twice."
+        )
+
+
+def copy_body(model: Any, layers: int | None, random_weights: bool) -> Body:
+    from transformers import PreTrainedModel
+
+    if not isinstance(model, PreTrainedModel):
+        kind = type(model).__name__
+        raise ValueError(f"A language model is a hub name, a folder or a Hugging Face model, not {kind}.")
+    name, whole = full_name(model.name_or_path or "") or type(model).__name__, body_of(model)
+    depth, places = len(blocks_of(whole)), getattr(model, "hf_device_map", {})
+    network = first_blocks(whole, check_layers(layers, depth, name))
+    if random_weights:
+        check_randomisable(network)
+    head = model.get_output_embeddings()
+    if head is not None and head.weight is not model.get_input_embeddings().weight:
+        head = matrix_of(head).to("cpu", copy=True).float
+    else:
+        head = None
+    return Body(network, name, depth, places if len(set(places.values())) > 1 else None, head)
+
+
+def read_body(
+    source: str | os.PathLike[str],
+    layers: int | None,
+    random_weights: bool,
+    trust_remote_code: bool,
+    dtype: torch.dtype,
+    device: torch.device,
+    device_map: Any = None,
+) -> Body:
+    name = full_name(source)
+    config = read_config(name, trust_remote_code)
+    depth = config.num_hidden_layers
+    config.num_hidden_layers = check_layers(layers, depth, name)
+    head = partial(read_head, name, trust_remote_code)
+    if random_weights:
+        return Body(body_of(hollow_model(config, trust_remote_code)), name, depth, None, head)
+    options = placement(device_map, device) | {
+        "config": config,
+        "trust_remote_code": trust_remote_code,
+    }
+    model = read_weights(name, dtype=dtype if dtype == torch.float32 else "auto", **options)  # as stored
+    return Body(body_of(model), name, depth, device_map, head)

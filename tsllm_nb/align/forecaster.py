@@ -174,7 +174,10 @@ def tune_decoder(network: ForecastNetwork, parts: Parts, settings: TuningSetting
         return {"decoder": error(states[rows], lessons, rows)}
 
     rate = settings.decoder_learning_rate
-    groups = [{"params": [network.reader.prompt]}, {"params": list(read_out), "lr": rate}]
+    groups: list[dict[str, Any]] = [
+        {"params": [network.reader.prompt]},
+        {"params": list(read_out), "lr": rate},
+    ]
     both, steps = nn.ModuleList([network.reader, read_out]), min(settings.steps, most)
     trainer.run("prompt", both, together, steps=steps, learning_rate=settings.learning_rate, groups=groups)
     if steps := min(settings.decoder_steps, most) * bool(settings.steps):

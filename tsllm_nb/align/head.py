@@ -109,7 +109,8 @@ def solve_head(head: Head, features: Rows, ignored: Tensor, goal: Goal, trainer:
 
     def blind(index: Tensor) -> Tensor:
         rows = features[index].view(len(index), *head.gain.shape).transpose(0, 1)
-        return (rows - rows @ axes @ axes.mT).transpose(0, 1).flatten(1)
+        rest: Tensor = (rows - rows @ axes @ axes.mT).transpose(0, 1).flatten(1)
+        return rest
 
     progress = "solving the head" if trainer.verbose else None
     ridge = fit_ridge(OnDemand(blind, len(features)), goal.targets, goal.penalties, goal.weights, progress)

@@ -79,17 +79,15 @@ class Explanation:
     def plot(self, channels: int = 4, axes: "Sequence[Axes] | None" = None) -> "Sequence[Axes]":
         """The `channels` channels with the strongest spans, shaded by their effects."""
         import matplotlib.pyplot as plt
+        from matplotlib.colors import Normalize
 
         names = self.spans["channel"].unique()[: channels if axes is None else len(axes)]
         if axes is None:
             size = (7.5, 1.2 + 1.1 * len(names))
-            axes = list(
-                plt.subplots(len(names), sharex=True, squeeze=False, figsize=size, layout="constrained")[1][
-                    :, 0
-                ]
-            )
+            _, grid = plt.subplots(len(names), sharex=True, squeeze=False, figsize=size, layout="constrained")
+            axes = list(grid[:, 0])
         largest = self.spans["effect"].abs().max() or 1.0
-        shades = plt.cm.ScalarMappable(plt.Normalize(-largest, largest), "RdBu_r")
+        shades = plt.cm.ScalarMappable(Normalize(-largest, largest), "RdBu_r")
         for ax, name in zip(axes, names, strict=False):
             for _, start, stop, effect in self.spans[self.spans["channel"] == name].itertuples(index=False):
                 ax.axvspan(

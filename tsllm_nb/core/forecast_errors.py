@@ -11,7 +11,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -28,9 +28,10 @@ def series_means(cases: Cases, values: Tensor, starts: Tensor | int, stops: Tens
     """(cases, channels): the mean over some rows of each case, of `values` that lie as its steps do."""
     owners, rows = ranges(cases.starts + starts, cases.starts + stops)
     total, count = values.new_zeros(2, len(cases), values.shape[1])
-    return total.index_add_(0, owners, values[rows].nan_to_num()) / count.index_add_(
+    means: Tensor = total.index_add_(0, owners, values[rows].nan_to_num()) / count.index_add_(
         0, owners, 1.0 - values[rows].isnan().double()
     )
+    return means
 
 
 def seasonal_change(cases: Cases, season: int, stops: Tensor) -> Tensor:
@@ -85,7 +86,7 @@ def _signs(past: Tensor, forecast: Tensor, season: int) -> tuple[Tensor, Tensor,
 
 
 def _width(calibration: Calibration, spread: Tensor, signs: list[Tensor]) -> Tensor:
-    difficulty = sum(power * sign for power, sign in zip(calibration["powers"], signs, strict=True))
+    difficulty: Any = sum(power * sign for power, sign in zip(calibration["powers"], signs, strict=True))
     leads = torch.arange(signs[2].shape[-1]).clamp(max=calibration["typical"].shape[1] - 1)
     return (spread + calibration["floor"]) * calibration["typical"][:, leads] * torch.exp(difficulty)
 

@@ -60,6 +60,7 @@ def familiarity(cases: Cases, usual: dict[str, Any]) -> Tensor:
     def distance(batch: Batch) -> Tensor:
         found = profile(batch)
         beyond = (found - found.clamp(low, high)).abs().nan_to_num() / (0.7 + spread)
-        return beyond.amax(dim=2).square().mean(dim=1, keepdim=True)
+        squares: Tensor = beyond.amax(dim=2).square().mean(dim=1, keepdim=True)
+        return squares
 
     return (1 + map_cases(distance, cases, steps=2**16).double().pow(3)).reciprocal()

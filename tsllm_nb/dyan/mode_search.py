@@ -203,7 +203,9 @@ def amplitudes(part: Regression, modes: Modes, origins: Array, spread: Array, fl
     slope = moved.reshape(series, count, 2, 2, count).sum(axis=3).reshape(series, count, 2 * count)
     slope[:, range(count), range(count)] += origins * size  # the way back to step 0 depends on the rate
     variance += (slope @ spread * slope).sum(axis=2)
-    return np.array([size, np.sqrt(variance.clip(min=0))]) * np.exp(-(modes.rate * origins).clip(min=-300))
+    return np.asarray(
+        np.array([size, np.sqrt(variance.clip(min=0))]) * np.exp(-(modes.rate * origins).clip(min=-300))
+    )
 
 # %% ../../nbs/5_reference/dyan/mode_search.ipynb #f87560b4
 FEWEST = 6  # readings for each mode
@@ -265,7 +267,7 @@ def describe(groups: Sequence[Readings], fit: Fit, spread: Array, noise: Noise) 
         energy = np.einsum("sik,ijk,sjk->sk", weights, np.einsum("ikt,jkt->ijk", atoms, atoms), weights)
         energy /= np.square(group.values).sum(axis=1, keepdims=True)
         rows.append([*sizes**2, energy, np.square(weights).sum(axis=1) / part.variance[:, None]])
-    return np.concatenate(rows, axis=1).mean(axis=1)
+    return np.asarray(np.concatenate(rows, axis=1).mean(axis=1))
 
 
 def learn_modes(histories: Sequence[Array], most: int, tick: Callable[[], object] = lambda: None) -> Learned:

@@ -34,7 +34,7 @@ class Modes(NamedTuple):
 
     @property
     def trend(self) -> NDArray[np.bool_]:
-        return (self.rate == 0) & (self.angle == 0)
+        return np.asarray((self.rate == 0) & (self.angle == 0))
 
     def free(self, held: NDArray[np.bool_] | bool = False) -> NDArray[np.bool_]:
         """(2K,): which of the rates, and then of the angles, may move."""
@@ -72,13 +72,15 @@ def inverse(gram: Array) -> Array:
     size = np.sqrt(np.diagonal(gram).clip(min=0))
     scale = np.divide(1, size, out=np.zeros_like(size), where=size > 0)
     scales = np.outer(scale, scale)
-    return scales * np.linalg.inv(scales * gram + 1e-13 * np.eye(len(gram)))
+    return np.asarray(scales * np.linalg.inv(scales * gram + 1e-13 * np.eye(len(gram))))
 
 
 def fold(matrix: Array, count: int) -> Array:
     """Sum each mode's cosine and sine, on both sides: (2K, 2K) -> (K, K), and (4K, 4K) -> (2K, 2K)."""
     sets = len(matrix) // (2 * count) if count else 0
-    return matrix.reshape(sets, 2, count, sets, 2, count).sum(axis=(1, 4)).reshape(sets * count, sets * count)
+    return np.asarray(
+        matrix.reshape(sets, 2, count, sets, 2, count).sum(axis=(1, 4)).reshape(sets * count, sets * count)
+    )
 
 
 def motions(weights: Array) -> Array:
@@ -132,7 +134,9 @@ class Fit:
             if like
             else [Whitener(noises[g.channel], g.times) for g in data]
         )
-        self.parts = [Regression(group, modes, whiten) for group, whiten in zip(data, whiteners, strict=True)]
+        self.parts: list[Regression] = [
+            Regression(group, modes, whiten) for group, whiten in zip(data, whiteners, strict=True)
+        ]
         self.misfit = sum((part.residual.shape[1] - 1) * np.log(part.variance).sum() for part in self.parts)
         # Steep growth can fit the last few readings by luck, and would wreck a forecast. So it is doubted.
         self.steepness = np.maximum(0, modes.rate * self.span - 2)
@@ -144,7 +148,7 @@ class Fit:
     def prices(self, modes: Modes) -> Array:
         """The fall in -2 log likelihood that each mode must bring: more than noise would, anywhere."""
         places = np.where(modes.turning, 4 * self.span, 40)
-        return special.chdtri(self.series * (1 + modes.turning), FALSE_ALARM / places)
+        return np.asarray(special.chdtri(self.series * (1 + modes.turning), FALSE_ALARM / places))
 
     @cached_property
     def cost(self) -> float:
@@ -224,4 +228,6 @@ class Spectrum:
         width = np.maximum(2 * math.pi / self.span, 2 * np.abs(modes.rate))
         around = np.arccos(np.cos(modes.angle[:, None] + width[:, None] * np.arange(-24, 25)))
         power = np.sort(self.power[rows[:, None], np.rint(around / self.angles[1]).astype(int)], axis=1)
-        return np.maximum(1, power[:, 24] * 2 * self.series / special.chdtri(2 * self.series, 0.5))
+        return np.asarray(
+            np.maximum(1, power[:, 24] * 2 * self.series / special.chdtri(2 * self.series, 0.5))
+        )

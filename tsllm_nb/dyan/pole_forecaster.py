@@ -27,7 +27,7 @@ from ..core.forecaster import Forecaster, checked
 from ..core.settings import Settings, argument, setting
 from ..core.training import Trainer
 from ..core.windows import Forecast, Histories, as_given, check_histories
-from ..data.calendars import TimeStep
+from ..data.calendars import Calendar, TimeStep
 from .mode_search import Learned, lasso, learn_modes
 from .modes import inverse, motions
 from .noise import FOREVER, Noise, Readings, Whitener, readings_of
@@ -46,7 +46,7 @@ def sparse_weights(gram: Array, pull: Array, deviation: Array) -> Array:
             (pull[:, 1:] - pull[:, :1] * level) * errors / deviation[:, None],
             penalty=2.5,
         )
-        present = codes.reshape(len(pull), 2, count).any(axis=1)
+        present = np.asarray(codes.reshape(len(pull), 2, count).any(axis=1))
     weights, used = np.zeros_like(pull), np.c_[np.ones(len(pull), dtype=bool), present, present]
     patterns, which = np.unique(used, axis=0, return_inverse=True)
     for index, pattern in enumerate(patterns):
@@ -83,7 +83,7 @@ class Coded:
     def forecast(self, times: NDArray[np.intp]) -> Array:
         """(series, steps), for steps after the last reading."""
         kept = self.whiten.noise.memory ** (times - self.readings.times[-1])
-        return self.readings.means + self.weights @ self.atoms(times) + self.wander[:, -1:] * kept
+        return np.asarray(self.readings.means + self.weights @ self.atoms(times) + self.wander[:, -1:] * kept)
 
     def reach(self, times: NDArray[np.intp], level: float) -> Array:
         """(series, steps): half the width of the forecast's interval."""
@@ -102,10 +102,12 @@ class Coded:
         quantile = (
             special.stdtrit(freedom, (1 + level) / 2) if freedom else np.nan
         )  # one reading has no spread
-        return quantile * np.sqrt(variance.clip(min=0))
+        return np.asarray(quantile * np.sqrt(variance.clip(min=0)))
 
 # %% ../../nbs/5_reference/dyan/pole_forecaster.ipynb #660e1b98
-def mode_table(learned: Learned, step: TimeStep | None = None, channel: int | None = None) -> pd.DataFrame:
+def mode_table(
+    learned: Learned, step: Calendar | TimeStep | None = None, channel: int | None = None
+) -> pd.DataFrame:
     """A row for each mode, by falling energy. Amplitudes are one `channel`'s, or all the channels' RMS."""
     (rate, angle), (rate_error, angle_error), length = learned.modes, learned.errors, time_unit(step)[0]
     natural = np.where(learned.modes.trend, 1, np.hypot(rate, angle))
@@ -163,7 +165,7 @@ def taken_apart(learned: Learned, history: Array, channel: int) -> pd.DataFrame:
     coded = Coded(readings_of([values[None]])[0]._replace(channel=channel), learned)
     modes = (coded.weights.T * coded.atoms(times))[1:].reshape(2, -1, len(times)).sum(axis=0)
     level = coded.level(times)[0]
-    parts = dict(enumerate(modes[np.argsort(-learned.energy, kind="stable")]))
+    parts: dict[Any, Any] = dict(enumerate(modes[np.argsort(-learned.energy, kind="stable")]))
     return pd.DataFrame(
         {"observed": values, "level": level, **parts, "noise": values - level - modes.sum(axis=0)}
     )

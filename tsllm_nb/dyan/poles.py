@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 from torch import Tensor, nn
 
-from ..data.calendars import TimeStep, as_calendar
+from ..data.calendars import Calendar, TimeStep, as_calendar
 from .systems import Array
 
 # %% ../../nbs/3_dyan/02_poles.ipynb #2abc3bbb
@@ -105,7 +105,7 @@ SECONDS = {
 }
 
 
-def time_unit(step: TimeStep | None) -> tuple[float, str]:
+def time_unit(step: Calendar | TimeStep | None) -> tuple[float, str]:
     """The length of a step, in a unit that suits it, and the unit's name."""
     if step is None:
         return 1.0, "steps"

@@ -331,7 +331,9 @@ class Talks:
         rows, names = self._rows(X, channel)
         score = self._scorer(check_texts(texts, "texts"))
         scores = map_rows(score, rows, self.device_, "matching" if self.verbose else None)
-        return (scores * (observed(rows) > 0)[:, None]).unflatten(0, (-1, len(names))).amax(dim=1).numpy()
+        return np.asarray(
+            (scores * (observed(rows) > 0)[:, None]).unflatten(0, (-1, len(names))).amax(dim=1).numpy()
+        )
 
     def search(
         self: Any,

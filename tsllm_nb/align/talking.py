@@ -11,6 +11,7 @@ __all__ = ['PARTS', 'SHARED', 'sketch', 'summary', 'SeriesSide', 'Standardise', 
 import math
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -258,7 +259,7 @@ def fit_writer(
         return {"words": writing_loss(writer, features[cases].to(device), [lines[case] for case in cases])}
 
     rate = settings.learning_rate
-    groups = [
+    groups: list[dict[str, Any]] = [
         {"params": [writer.prompt, writer.cue]},
         {"params": [writer.change, writer.places], "lr": rate / 2},
     ]

@@ -10,7 +10,7 @@ __all__ = ['SMOOTHERS', 'USUAL_SEASONS', 'mean_of', 'without_spikes', 'Context',
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -87,7 +87,8 @@ def _moving_sum(values: Tensor, width: int) -> Tensor:
 
 def _cycles(values: Tensor, season: int) -> Tensor:
     """(..., time) -> (..., cycles, season). Zeros fill the start of the first."""
-    return F.pad(values, (-values.shape[-1] % season, 0)).unflatten(-1, (-1, season))
+    cycles: Tensor = F.pad(values, (-values.shape[-1] % season, 0)).unflatten(-1, (-1, season))
+    return cycles
 
 
 def _by_evidence(errors: Tensor, mask: Tensor, boldness: float) -> Tensor:
@@ -185,7 +186,8 @@ def holt(values: Tensor, mask: Tensor, horizon: int) -> Tensor:
     leads = (torch.arange(1, horizon + 1, device=values.device) + (block - 1) / 2) / block
     reach = torch.where(phi < 1, (1 - phi**leads) / (1 - phi), leads)
     shares = _by_evidence(errors[..., None], mask, 0.2)[..., 0]
-    return (shares * level).sum(dim=0)[:, None] + (shares * slope).T @ reach
+    trended: Tensor = (shares * level).sum(dim=0)[:, None] + (shares * slope).T @ reach
+    return trended
 
 
 def smooth(
@@ -200,7 +202,8 @@ def smooth(
     forecast = follow(values, mask, horizon)
     for part in reversed(taken):
         forecast = part.put_back(forecast, zero)
-    return forecast.unflatten(0, context.values.shape[:2])
+    whole: Tensor = forecast.unflatten(0, context.values.shape[:2])
+    return whole
 
 # %% ../../nbs/5_reference/core/first_forecast.ipynb #2d07e4be
 USUAL_SEASONS = (4, 7, 12, 24, 52, 168)
@@ -399,6 +402,6 @@ class FirstForecast(nn.Module):
             0, 1
         )
         if not (self.shortest or smoothed.any()):
-            return forecast
+            return cast(Tensor, forecast)
         smoothing = smooth(context, self.seasons, self.horizon)
         return smoothing.lerp(forecast + smoothed * smoothing, self.familiar(context))

@@ -100,7 +100,7 @@ class Whitener:
         if not self.link.any():
             return self.noise.drive * rows
         pull = lapack.dpttrs(self.variance, self.link, self._differences(rows).T)[0].T
-        return rows - self.white * (pull - np.roll(self.kept * pull, -1, axis=1))
+        return np.asarray(rows - self.white * (pull - np.roll(self.kept * pull, -1, axis=1)))
 
     def volume(self, level: Array) -> float:
         """The part of -2 log likelihood that no value changes. `level` is a whitened constant."""

@@ -126,7 +126,9 @@ def time_unit(step: Calendar | TimeStep | None) -> tuple[float, str]:
     return seconds, "seconds"
 
 # %% ../../nbs/3_dyan/02_poles.ipynb #80a228a5
-def pole_columns(log_radius: Array, angle: Array, energy: Array, step: TimeStep | None) -> dict[str, Any]:
+def pole_columns(
+    log_radius: Array, angle: Array, energy: Array, step: Calendar | TimeStep | None
+) -> dict[str, Any]:
     """The columns that every table of poles has."""
     length, unit = time_unit(step)
     with np.errstate(divide="ignore"):

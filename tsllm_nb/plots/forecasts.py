@@ -99,7 +99,7 @@ def plot_forecast(
             times, band[0], band[1], color=BLUE, alpha=0.2, linewidth=0, label=f"{level:.0%} interval"
         )
     if isinstance(times, pd.DatetimeIndex):
-        dates = ConciseDateFormatter(ax.xaxis.get_major_locator(), tz=times.tz)  # type: ignore[no-untyped-call]
+        dates = ConciseDateFormatter(ax.xaxis.get_major_locator(), tz=times.tz)
         ax.xaxis.set_major_formatter(dates)
     ax.set(
         xlabel=literal(index.name or "time"),

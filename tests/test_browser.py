@@ -6,6 +6,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
 from tools.browser import NO_CHROMIUM, find_chromium, jupyter_lab
+from tools.course import ROOT, chapters
 
 CHROMIUM = find_chromium()
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason=NO_CHROMIUM)
@@ -83,3 +84,27 @@ def test_the_form_survives_a_large_upload_a_double_click_and_a_rerun(tmp_path):
         chapter.run_all()
         shows("Upload a file")
         assert chapter.complaints() == []
+
+
+@pytest.fixture(scope="class")
+def reader():
+    """The course with its stored outputs, as a reader first opens it."""
+    with jupyter_lab(CHROMIUM, stored=True) as lab, lab.open("index.ipynb") as reader:
+        yield reader
+
+
+class TestFirstScreens:
+    @pytest.mark.parametrize("path", chapters(), ids=lambda path: f"{path.parent.name}/{path.stem}")
+    def test_a_picture_is_in_sight_and_the_answers_are_closed(self, reader, path):
+        reader.switch_to(path.relative_to(ROOT / "nbs").as_posix())
+        assert reader.picture_in_sight() > 0.9
+        answer = reader.page.locator(".jp-Notebook details pre").first
+        expect(answer).to_be_attached(timeout=60_000)
+        expect(answer).to_be_hidden()
+
+    def test_the_index_shows_its_result_and_contents_and_reaches_the_manual(self, reader):
+        reader.switch_to("index.ipynb")
+        assert reader.picture_in_sight() == 1
+        expect(reader.page.get_by_role("link", name="4. Practice", exact=True)).to_be_in_viewport()
+        reader.page.get_by_role("link", name="the manual").click()
+        expect(reader.page.locator(".jp-MarkdownViewer")).to_contain_text("open_form", timeout=60_000)

@@ -7,11 +7,11 @@ import nbformat
 import pytest
 from markdown_it import MarkdownIt
 
-from tools.course import ROOT, read_notebook, reading_order, source
+from tools.course import ROOT, chapters, read_notebook, reading_order, source
 from tools.stamp import stamp, stamped_address
 
 NOTEBOOKS = reading_order()
-CHAPTERS = [path for path in NOTEBOOKS if path.parent.name != "nbs" and "5_reference" not in path.parts]
+CHAPTERS = chapters()
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 PROGRESS_BAR = re.compile(r"\d+%\||\d(it/s|s/it)|\r|\x1b\[")
 LOCAL_PATH = re.compile(
@@ -66,11 +66,6 @@ def test_stored_outputs_hold_no_errors_warnings_progress_bars_or_local_paths(pat
         for text in [output.get("text", ""), *texts]:
             assert not PROGRESS_BAR.search(text)
             assert not LOCAL_PATH.search(text)
-
-
-@each(CHAPTERS)
-def test_a_chapter_stores_a_figure(path):
-    assert any("image/png" in output.get("data", {}) for output in outputs_of(path))
 
 
 @each(NOTEBOOKS)

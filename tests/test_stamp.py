@@ -143,6 +143,14 @@ def test_an_explorer_keeps_its_figure_and_its_text(project):
     assert nbformat.read(path, 4).cells[2].outputs == [figure, new_output("stream", text="kept\n")]
 
 
+def test_progress_bars_are_dropped_and_a_warning_is_kept(project):
+    bar = "\rfit:  50%|#    | 1/2 [00:01<00:01,  1.6it/s]\rfit: 100%|#####| 2/2 [00:02<00:00]\r     \r"
+    outputs = [new_output("stream", name="stderr", text=text) for text in (bar, f"Warning\n{bar}")]
+    path = chapter(project, "index", new_code_cell("fit()", outputs=outputs))
+    main([str(project)])
+    assert [output.text for output in nbformat.read(path, 4).cells[3].outputs] == ["Warning\n"]
+
+
 def folds(path):
     cells = read_notebook(path)["cells"]
     return {cell["id"]: FOLDED.items() <= cell["metadata"].items() for cell in cells[1:-1]}

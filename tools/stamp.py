@@ -51,7 +51,11 @@ install_course(repository="ADDRESS")"""
 LINKS_MARK = "<!-- Links written by tools/stamp.py -->"
 GITHUB = "https://github.com/"
 COLAB = "https://colab.research.google.com/github/"
-ERASE_LINE = "\x1b[2K\r"
+TRACES = {
+    "stdout": re.compile(r"\x1b\[2K\r"),
+    # tqdm redraws after a carriage return, and ends with a blank line. A warning beside it stays.
+    "stderr": re.compile(r"\r[^\r\n]*\d%\|[^\r\n]*\]|\r *(?=\r|\Z)"),
+}
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 
 FOLDED = {"jupyter": {"source_hidden": True}, "cellView": "form"}  # for JupyterLab, and for Colab
@@ -144,13 +148,13 @@ def colab_links(path: Path, address: Address) -> list[str]:
 
 
 def without_widget_traces(cell: Cell) -> Cell:
-    """Keep an explorer's figure, but not its line erasers, or controls that died with their kernel."""
+    """Keep figures and text, but not line erasers, progress bars, or controls that died with their kernel."""
     if "outputs" not in cell:
         return cell
     outputs = []
     for output in cell["outputs"]:
-        if output.get("name") == "stdout":
-            if text := "".join(output["text"]).replace(ERASE_LINE, ""):
+        if output["output_type"] == "stream":
+            if text := TRACES[output["name"]].sub("", "".join(output["text"])):
                 outputs.append({**output, "text": text.splitlines(keepends=True)})
         elif WIDGET_VIEW not in output.get("data", {}):
             outputs.append(output)

@@ -147,8 +147,8 @@ def search_hits(model):
     return pd.Series(np.mean(hits, axis=0), [text for _, text in asked])
 
 
-def sample_of(X, count=8):
-    return [X[number] for number in np.random.default_rng(0).choice(len(X), count, replace=False)]
+def some_of(X, count):
+    return np.random.default_rng(0).permutation(len(X))[:count]
 
 
 def matching(model, data):
@@ -167,7 +167,8 @@ def matching(model, data):
 
 
 def writing(model, data):
-    X = [x for name in UCR.split() for x in sample_of(load_split(name, data)[2])]
+    tests = [load_split(name, data)[2] for name in UCR.split()]
+    X = [test[k] for test in tests for k in np.random.default_rng(0).choice(len(test), 8, replace=False)]
     texts = model.describe(X)
     truths = [clause_truths(text, x) for text, x in zip(texts, X, strict=True)]
     others = [
@@ -181,20 +182,21 @@ def writing(model, data):
     }
 
 
-def tokens(llm, data, **settings):
+def tokens(llm, splits, **settings):
     """Accuracy, and how often a token's nearest entry of the whole vocabulary is true of it."""
     rows = []
-    for name in UCR.split():
-        X, y, X_test, y_test = load_split(name, data)
-        model = TESTClassifier(llm, random_state=0, verbose=False, **settings).fit(X, y)
-        found = [(x, model.nearest_words(x, 1, whole_words=False)) for x in sample_of(X_test)]
+    for X, y, X_test, y_test in splits:
+        train, test = some_of(X, 100), some_of(X_test, 100)
+        X, X_test = [X[k] for k in train], [X_test[k] for k in test]
+        model = TESTClassifier(llm, random_state=0, verbose=False, **settings).fit(X, y[train])
+        found = [(x, model.nearest_words(x, 1, whole_words=False)) for x in X_test[:6]]
         spans = [(row.words[0], x, row.start, row.stop) for x, table in found for row in table.itertuples()]
         # Each word, on the next token of a series half the sample away.
         others = [
-            (word, *rest) for (word, *_), (_, *rest) in zip(spans, spans[21:] + spans[:21], strict=True)
+            (word, *rest) for (word, *_), (_, *rest) in zip(spans, spans[16:] + spans[:16], strict=True)
         ]
         truth, chance = (np.mean([word_truth(*span) for span in some]) for some in (spans, others))
-        rows.append((truth, chance, model.score(X_test, y_test)))
+        rows.append((truth, chance, model.score(X_test, y_test[test])))
     return dict(
         zip(["true words", "true words, of another token", "accuracy"], np.mean(rows, axis=0), strict=True)
     )
@@ -210,7 +212,7 @@ def timing(model):
         for n in (1000, 100_000, 10**6)
     }
     jobs |= {f"`describe`, {n} series": partial(model.describe, X[:n]) for n in (1, 32)}
-    return fastest(jobs, runs=2)
+    return fastest(jobs, runs=1)
 
 
 ROWS = {
@@ -241,7 +243,7 @@ def describer_table():
 
 def token_table():
     table = values().loc[["true words", "true words, of another token", "accuracy"]]
-    table = table[["GPT-2", "random weights", "GPT-2, words=0"]]
+    table = table.reindex(columns=["GPT-2", "random weights", "GPT-2, words=0"])
     return table.set_axis(
         ["Nearest word is true", "The same word, on another token", "Accuracy"]
     ).rename_axis("Measure")
@@ -277,9 +279,10 @@ def main():
         keep("TF-IDF", matching(Tfidf(), data))
     if "tokens" in options.parts:
         llm = LanguageModel(GPT2, layers=1, device="cpu")
-        keep("GPT-2", tokens(llm, data))
-        keep("random weights", tokens(llm.randomised(), data))
-        keep("GPT-2, words=0", tokens(llm, data, pretraining={"words": 0}))
+        splits = [load_split(name, data) for name in UCR.split()]
+        keep("GPT-2", tokens(llm, splits))
+        keep("GPT-2, words=0", tokens(llm, splits, pretraining={"words": 0}))
+        keep("random weights", tokens(llm.randomised(), splits))
     if "timing" in options.parts:
         keep("seconds", timing(TESTDescriber.pretrained(device="cpu").set_params(verbose=False)))
     print(results.table.to_string(index=False))

@@ -312,8 +312,9 @@ class Talks:
         """
         rows, names = self._rows(X, channel)
         features, lines = map_rows(self.network_.features, rows, self.device_), []
+        hidden = not self.verbose or len(rows) <= 32
         with usual_modes(self.device_):
-            for few in tqdm(features.split(32), "describing", disable=not self.verbose, leave=False, delay=1):
+            for few in tqdm(features.split(32), "describing", disable=hidden, leave=False, delay=1):
                 lines += self.network_.writer.write(few.to(self.device_), self.longest_)
         lines = [line if seen else "no values" for line, seen in zip(lines, observed(rows), strict=True)]
         if len(names) == 1:

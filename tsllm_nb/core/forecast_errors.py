@@ -195,7 +195,7 @@ def learn_intervals(
     outcomes = outcomes_of(network, held)
     return calibrate(shaped, outcomes, season, held.independent), held, outcomes
 
-# %% ../../nbs/5_reference/core/forecast_errors.ipynb #ac7cbd5d
+# %% ../../nbs/5_reference/core/forecast_errors.ipynb #644d7f03
 @dataclass(frozen=True, repr=False)
 class Backtest:
     """A forecaster's errors over rolling windows. Coverage is NaN where there is no interval.
@@ -220,7 +220,7 @@ class Backtest:
         errors = f"windows={self.windows}, mse={self.mse:.4g}, mae={self.mae:.4g}, mase={self.mase:.4g}"
         return f"Backtest({errors}, level={self.level}, coverage={self.coverage:.3f})"
 
-
+# %% ../../nbs/5_reference/core/forecast_errors.ipynb #ac7cbd5d
 class Tally:
     """Sums of the count, squared error, absolute error and values inside the interval."""
 

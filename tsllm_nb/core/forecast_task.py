@@ -34,7 +34,7 @@ from tsllm_nb.core.windows import (
 from ..data.calendars import DAY, WEEK, Calendar, clock_rows
 from ..data.series import Cases, Scaler
 
-# %% ../../nbs/5_reference/core/forecast_task.ipynb #327d9b62
+# %% ../../nbs/5_reference/core/forecast_task.ipynb #bd6fba8a
 LONGEST_HORIZON = 100_000
 
 
@@ -53,7 +53,7 @@ def default_context(histories: Histories, horizon: int, seasons: tuple[int, ...]
         )
     return min(longest, max(96, min(4 * horizon, max(horizon, 1024)), 3 * max(seasons, default=1)))
 
-
+# %% ../../nbs/5_reference/core/forecast_task.ipynb #327d9b62
 @dataclass(frozen=True)
 class ForecastTask:
     """What a fit settles about the data, before any model learns."""
@@ -135,7 +135,7 @@ class ForecastTask:
             **rest,
         )
 
-
+# %% ../../nbs/5_reference/core/forecast_task.ipynb #a4693dc2
 def _effects_table(task: ForecastTask) -> pd.DataFrame | None:
     """What each known input does to a typical series, when it goes from its usual value to its farthest."""
     known, effects = task.histories.known, task.effects
@@ -290,7 +290,7 @@ def split(task: ForecastTask, seed: int) -> Parts:
     units = units.maximum(0.1 * seasonal_change(laid, 1, laid.lengths))  # a perfect season has no change
     return Parts(*(Source(replace(part, histories=laid), task.seasons, units, task.clean) for part in held))
 
-# %% ../../nbs/5_reference/core/forecast_task.ipynb #7cd5e52b
+# %% ../../nbs/5_reference/core/forecast_task.ipynb #7e1d58a7
 Forecasts: TypeAlias = Callable[[Tensor, int], Tensor]
 
 
@@ -352,7 +352,7 @@ def _planned(histories: Histories, ahead: Histories, future: Any) -> pd.DataFram
         parts.append(values)
     return pd.DataFrame(torch.cat(parts).numpy(), columns=histories.known.columns)
 
-
+# %% ../../nbs/5_reference/core/forecast_task.ipynb #993b21c7
 def forecast_ahead(
     task: ForecastTask,
     model: Forecasts,
@@ -392,7 +392,7 @@ def forecast_ahead(
         dim=1,
     )
 
-
+# %% ../../nbs/5_reference/core/forecast_task.ipynb #c54ad485
 def score_forecasts(
     task: ForecastTask,
     model: Forecasts,

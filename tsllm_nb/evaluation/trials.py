@@ -285,7 +285,7 @@ class CaseTrial:
         marks = (predictions - self.y_test) ** 2 if self.regression else predictions == self.y_test
         return np.asarray(marks, dtype=np.float64)
 
-# %% ../../nbs/5_reference/evaluation/trials.ipynb #23710152
+# %% ../../nbs/5_reference/evaluation/trials.ipynb #c87bd03a
 MOST_REFITTED_STEPS = 10**6  # of all the contexts that ETS is fitted to: about a minute on one core
 
 
@@ -305,7 +305,7 @@ def _training_rows(
     rows = (lengths - held).where(lengths - held >= horizon, lengths)
     return rows, rows, f"the last {int(held[0]):,} rows" if len(lengths) == 1 else "the end of each history"
 
-
+# %% ../../nbs/5_reference/evaluation/trials.ipynb #23710152
 class HistoryTrial:
     """A rolling backtest, with errors in units of each channel's training deviation."""
 

@@ -19,7 +19,7 @@ from ..core.forecaster import Forecaster, checked, forecast_values
 from ..core.windows import Histories, as_given, between, following, rows_at
 from .style import BLACK, BLUE, GREY, literal, new_axes
 
-# %% ../../nbs/5_reference/plots/forecasts.ipynb #dad84d62
+# %% ../../nbs/5_reference/plots/forecasts.ipynb #99b8fe6f
 def _one_history(model: Forecaster, history: Any, id: Hashable) -> Histories:
     histories = checked(model, history)[1]
     names = pd.RangeIndex(len(histories.cases)) if histories.ids is None else histories.ids
@@ -46,7 +46,7 @@ def _times(index: pd.Index) -> pd.Index:
         return index.to_timestamp()
     return index.total_seconds() if isinstance(index, pd.TimedeltaIndex) else index
 
-
+# %% ../../nbs/5_reference/plots/forecasts.ipynb #dad84d62
 def plot_forecast(
     model: Forecaster,
     history: Any = None,

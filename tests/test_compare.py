@@ -97,15 +97,19 @@ def test_a_fitted_model_is_left_as_it_was(llm):
     assert torch.equal(states[2], torch.get_rng_state())
 
 
-@pytest.mark.parametrize("name", ["TESTClassifier", "TESTForecaster"])
-def test_the_llm_is_loaded_once_and_each_seed_pretrains_once(name, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "each_seed"), [("TESTClassifier", [3, 0]), ("TESTForecaster", [3, 3, 3, 0])]
+)
+def test_the_llm_is_loaded_once_and_a_classifiers_rows_share_pretraining(
+    name, each_seed, tmp_path, monkeypatch
+):
     loads, steps = [], []
     load, pretrain = LanguageModel.__init__, pretraining.pretrain
     monkeypatch.setattr(LanguageModel, "__init__", lambda *a, **k: loads.append(1) or load(*a, **k))
     monkeypatch.setattr(pretraining, "pretrain", lambda *a: steps.append(a[2].steps) or pretrain(*a))
     data = split(name) if "Classifier" in name else [history()]
     compare(quick(name, tiny_folder(tmp_path)), *data, seeds=2)
-    assert len(loads) == 1 and steps == [3, 0, 3, 0]
+    assert len(loads) == 1 and steps == 2 * each_seed
 
 
 def test_shared_pretraining_is_charged_to_each_model_that_uses_it(llm):

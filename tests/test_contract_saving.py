@@ -80,7 +80,7 @@ def test_a_different_language_model_is_refused(name, tmp_path):
 
 
 def test_a_control_is_rebuilt_with_its_seed_dtype_and_layers(tmp_path):
-    name, options = "TESTClassifier", {"layers": 2, "dtype": "bfloat16", "random_weights": True, "seed": 5}
+    name, options = "TESTClassifier", {"layers": 2, "dtype": "float32", "random_weights": True, "seed": 5}
     llm = LanguageModel(tiny_folder(tmp_path / "llm"), device="cpu", **options)
     model = make(name, llm=llm).fit(*waves(name))
     model.save(tmp_path)

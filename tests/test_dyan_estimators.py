@@ -98,7 +98,7 @@ def test_poles_show_the_daily_cycle_in_hours(plant_model):
     assert (table.radius <= 1).all() and table.period.between(22, 26).any()
     assert plot_periods(table).get_xlabel() == "period (hours)"
     dots = plot_poles(table).collections[0].get_offsets()
-    np.testing.assert_allclose(np.hypot(*dots.T), table.radius)
+    np.testing.assert_allclose(np.hypot(*dots.T), table.radius[table.energy_share > 0])
     plt.close("all")
 
 

@@ -256,8 +256,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                               'tsllm_nb/align/forecaster.py'),
                                            'tsllm_nb.align.forecaster.TESTForecaster.nearest_words': ( '2_test/forecasting.html#testforecaster.nearest_words',
                                                                                                        'tsllm_nb/align/forecaster.py'),
-                                           'tsllm_nb.align.forecaster.TESTForecaster.pretraining_series': ( '2_test/forecasting.html#testforecaster.pretraining_series',
-                                                                                                            'tsllm_nb/align/forecaster.py'),
                                            'tsllm_nb.align.forecaster.TuningSettings': ( '2_test/forecasting.html#tuningsettings',
                                                                                          'tsllm_nb/align/forecaster.py'),
                                            'tsllm_nb.align.forecaster.as_cases': ( '2_test/forecasting.html#as_cases',

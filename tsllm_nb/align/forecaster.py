@@ -27,7 +27,7 @@ from tsllm_nb.align.prompts import (
     start_reader,
 )
 from .words import token_words
-from ..core.estimator import Estimator, Fitted, draw_seed
+from ..core.estimator import Estimator, Fitted
 from ..core.first_forecast import Context, FirstForecast, Parts, Source, normalise, root_errors
 from ..core.forecast_task import split
 from ..core.forecaster import Corrected, Forecaster, checked, empty_first, finish, fit_first
@@ -265,12 +265,6 @@ class TESTForecaster(Prompted, Forecaster, Estimator):
         return ForecastNetwork(
             empty_first(self, state), embedding, empty_reader(self, state), channels, state["lift"].clone()
         )
-
-    def pretraining_series(self, X: Any) -> Any:
-        """The (cases, channels, context) array that `fit(X)` pre-trains on, for a `TESTEmbedder`."""
-        task = self._task(X)
-        channels = token_channels(self, self.resolved_settings(), task.histories.cases.channels)
-        return pretraining_shapes(split(task, draw_seed(self.random_state)).training, channels).numpy()
 
     def nearest_words(self, x: Any = None, count: int = 3, whole_words: bool = True) -> pd.DataFrame:
         """The nearest words to each token of one history's last `context_` steps, channel by channel."""

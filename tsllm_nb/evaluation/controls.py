@@ -59,8 +59,6 @@ class DYANControls(Controls):
 # %% ../../nbs/5_reference/evaluation/controls.ipynb #a2432296
 def pretrained_embedder(model: Any, X: Any) -> Any:
     """The `TESTEmbedder` that `model.fit` would pre-train on `X`, to pass as `embedder=`."""
-    if hasattr(model, "pretraining_series"):
-        X = model.pretraining_series(X)
     common = {name: getattr(model, name) for name in ("llm", "device", "random_state", "verbose")}
     settings = model.resolved_settings().model_dump(include=set(tsllm_nb.TESTEmbedder.schema.model_fields))
     return tsllm_nb.TESTEmbedder(**common, **settings).fit(X)
@@ -89,7 +87,7 @@ class TESTControls(Controls):
 
     def entries(self, trial: Trial, seed: int) -> Iterator[Entry]:
         model, began = changed(self.model, random_state=seed), time.perf_counter()
-        if model.embedder is None:
+        if model.embedder is None and not hasattr(model, "horizon"):
             model.embedder = pretrained_embedder(model, trial.X)
         head_start, llm, embedder = time.perf_counter() - began, model.llm, model.embedder
         yield Entry(self.name, model, head_start)
@@ -97,10 +95,8 @@ class TESTControls(Controls):
             yield Entry("random weights", changed(model, llm=llm.randomised(seed)), head_start)
         if llm is not None:
             yield Entry("no LLM", changed(model, llm=None), head_start)
-        if embedder.settings_.pretraining.steps != 0:
-            alike = embedder.settings_.model_dump()
-            if model.tokens is not None:
-                alike["tokens"] = model.tokens
-            if hasattr(model, "mix_channels"):
+        if (settings := model.resolved_settings()).pretraining.steps != 0:
+            alike = settings.model_dump(include={"tokens", "encoder", "pretraining"})
+            if embedder is not None and hasattr(model, "mix_channels"):
                 alike["mix_channels"] = embedder.channels_ > 1
             yield Entry("untrained encoder", changed(model, embedder=None, **alike, pretraining__steps=0))

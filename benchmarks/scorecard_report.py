@@ -70,7 +70,7 @@ def leads() -> pd.DataFrame:
 
 
 def seconds() -> pd.DataFrame:
-    """From the first seed, in which the methods took turns on each set."""
+    """From seed 0, the only one that every method has."""
     means = stored("scorecard").query("test == 'clean' and seed == 0").groupby("method")["seconds"].mean()
     table = pd.DataFrame(
         {"CPU seconds a set": means, "Share of MultiRocket-Hydra's": means / means["multirocket-hydra"]}

@@ -6,6 +6,7 @@ import pytest
 from contract import classifiers, fitted, for_each, make
 from quick_models import waves
 from sklearn.metrics import recall_score
+from tiny_models import tiny_llm
 
 from tsllm_nb import load
 from tsllm_nb.core.explanation import MOST_CHANNELS
@@ -15,7 +16,7 @@ explainers = for_each("Classifier", "Regressor")
 
 def trained(name, X, y, **changes):
     sizes = (
-        {"encoder__filters": 512}
+        {"encoder__filters": 512, "llm": tiny_llm(width=256)}
         if "TEST" in name
         else {"training__steps": 120, "autoencoder__width": 32, "head__width": 32}
     )

@@ -68,8 +68,9 @@ def test_each_kind_of_view_alone_lowers_equation_1_on_new_series(kind):
             viewed.flatten(0, 1), tokens.flatten(0, 1), ~torch.eye(300, dtype=torch.bool), 0.1
         )
 
+    # The describing word is no work of contrast's, so it is left out on both sides.
     others_off = {name: value for name, value in OFF.items() if name != kind}
-    assert loss(embedding(**others_off)) < 0.95 * loss(embedding(**OFF))
+    assert loss(embedding(words=0, **others_off)) < 0.95 * loss(embedding(words=0, **OFF))
 
 
 def test_each_solved_loss_is_lower_with_its_term_than_without():

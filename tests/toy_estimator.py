@@ -57,9 +57,11 @@ class Toy(Classifies, Estimator):
         return Fitted(scaler, network, classes=classes)
 
     def _run(self, network, cases, device):
-        return map_cases(
-            lambda batch: self.on_batch(batch) or network(means(batch)), cases, device, steps=100
-        )
+        def forward(batch):
+            self.on_batch(batch)
+            return network(means(batch))
+
+        return map_cases(forward, cases, device, steps=100)
 
     def _logits(self, cases):
         return self._run(self.network_, cases, self.device_)

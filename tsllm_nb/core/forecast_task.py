@@ -89,15 +89,10 @@ class ForecastTask:
         cases, horizon = histories.cases, check_count("horizon", horizon)
         natural = histories.calendars[0].seasons if histories.calendars else ()
         if plain:
-            histories = replace(
-                histories, calendars=[replace(rule, local=False) for rule in histories.calendars]
-            )
-            seasons, clean = natural[:1], False
-        seasons = (
-            find_seasons(on_clock(histories, cases.steps)[0], natural, horizon)
-            if seasons is None
-            else seasons
-        )
+            calendars = [replace(rule, local=False) for rule in histories.calendars]
+            histories, seasons, clean = replace(histories, calendars=calendars), natural[:1], False
+        if seasons is None:
+            seasons = find_seasons(on_clock(histories, cases.steps)[0], natural, horizon)
         context = (
             default_context(histories, horizon, seasons)
             if context is None

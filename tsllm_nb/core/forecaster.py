@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_INPUTS', 'PENALTIES', 'RULES', 'anchor_of', 'moments_of', 'solver', 'Ridge', 'fit_map', 'roll_forward',
            'Corrected', 'empty_first', 'fit_first', 'repeat_season', 'finish', 'Interval', 'checked', 'forecast_values',
-           'Forecaster']
+           'ForecastHooks', 'Forecaster']
 
 # %% ../../nbs/5_reference/core/forecaster.ipynb #11f027eb
 import math
@@ -119,7 +119,14 @@ def fit_map(training: Source, validation: Source, smoothing: bool) -> Ridge:
 
     mix = torch.tensor([not smoothing, smoothing]).float()[:, None, None].repeat(1, channels, 1)
     if smoothing:  # a random walk is best left where it is
-        mix[0] = trust_in(held.context.values[..., -1:], anchor_of(first, mix, held.context))
+        # Channels cannot pool their evidence, and neither rule is fitted, so the training windows may judge.
+        judge = validation if channels == 1 else training
+        seen = held if channels == 1 else training.sample(2**20, 2**13).examples()
+        anchor = anchor_of(first, mix, seen.context)
+        change, wanted = (
+            (part - anchor) * seen.weight for part in (seen.context.values[..., -1:], seen.future)
+        )
+        mix[0] = cautious_trust(change, wanted, judge.independent)
         mix[1] -= mix[0]
     x, anchor, moments = (
         first.inputs(held.context),
@@ -323,19 +330,14 @@ def _first_rows(task: ForecastTask, histories: Histories, horizon: int, training
         )
     return first
 
-# %% ../../nbs/5_reference/core/forecaster.ipynb #d99431c2
-class Forecaster:
-    """For an estimator whose fit returns a task's facts, and a network from pasts to forecasts."""
+# %% ../../nbs/5_reference/core/forecaster.ipynb #bb7f5c90
+class ForecastHooks:
+    """What a forecaster may replace, and the fitted attributes that its methods read."""
 
-    context: int | None = argument(
-        None, "Steps that a forecast sees. None: from the horizon and the seasons."
-    )
-    horizon: int = argument(24, "Steps to predict.")
-    known: Any = argument(
-        None, "Columns known in advance, such as promotions. `predict` takes them as future=."
-    )
-    id: Any = argument(None, "In a long table, the column that tells series apart. None finds it.")
-
+    context: int | None
+    horizon: int
+    known: Any
+    id: Any
     _values_at_once = 2**18
     verbose: bool
     device_: torch.device
@@ -370,6 +372,19 @@ class Forecaster:
             return "This model was saved without intervals, since its history was short. Fit it again."
         longer = f"Intervals are calibrated for {self.horizon_} steps. Fit with horizon={horizon} for more."
         return longer if horizon > self.horizon_ else None
+
+# %% ../../nbs/5_reference/core/forecaster.ipynb #d99431c2
+class Forecaster(ForecastHooks):
+    """For an estimator whose fit returns a task's facts, and a network from pasts to forecasts."""
+
+    context: int | None = argument(
+        None, "Steps that a forecast sees. None: from the horizon and the seasons."
+    )
+    horizon: int = argument(24, "Steps to predict.")
+    known: Any = argument(
+        None, "Columns known in advance, such as promotions. `predict` takes them as future=."
+    )
+    id: Any = argument(None, "In a long table, the column that tells series apart. None finds it.")
 
     def predict(self, X: Any = None, horizon: int | None = None, *, future: Any = None) -> Forecast:
         """The `horizon` steps that follow `X`, or the training history, in its units and its form.

@@ -293,7 +293,7 @@ def _read(source: Any, options: Options) -> _Read:
 
 # %% ../../nbs/5_reference/data/case_files.ipynb #174c1ed1
 def read_cases(source: Any, **options: Any) -> tuple[Series, Any]:
-    """Series `X` and labels `y` from a CSV, .xlsx, .parquet, .ts, .arff or .tsf file, or from a frame.
+    """Series `X` and labels `y` from `source`: a CSV, .xlsx, .parquet, .ts, .arff or .tsf file, or a frame.
 
     `X` is (cases, channels, time), or a list of (channels, time) arrays if lengths differ. It remembers its
     `ids`, `channels` and `step`. `y` is None if there are no labels. A long table's cases come sorted by id.

@@ -105,6 +105,7 @@ def _read(source: Any, options: Options) -> tuple[pd.DataFrame, Roles]:
 def read_history(source: Any, **options: Any) -> pd.DataFrame:
     """A float column for each channel, indexed by time, from a CSV, .xlsx, .parquet or .tsf file or a frame.
 
+    source: a path, an open file or a frame. The `options` are:
     time: the column of times, by name or position, or its parts, as ["year", "month"]. False counts rows.
     id: in a long table, what tells series apart. Each becomes a column. Usual names are found unaided.
     columns, drop: the channels, in this order, or columns to leave out.

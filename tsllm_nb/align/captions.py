@@ -16,7 +16,7 @@ from functools import cache
 from itertools import combinations, pairwise
 from numbers import Integral
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -65,7 +65,8 @@ def slice_means(values: Tensor, spans: Spans, points: int) -> Tensor:
     index = step.expand(-1, values.shape[1], -1)
     areas = values.cumsum(dim=-1).gather(-1, index) - (step + 1 - edges) * values.gather(-1, index)
     first, last = areas.unflatten(-1, (2, -1, points)).unbind(dim=2)
-    return (last - first) / width[:, None]
+    means: Tensor = (last - first) / width[:, None]
+    return means
 
 
 def outline(values: Tensor, spans: Spans, points: int) -> Tensor:
@@ -210,7 +211,7 @@ def turn(time: Array, rng: Rng) -> Array:
 
 def spike(time: Array, rng: Rng) -> Array:
     top = time[int(len(time) * rng.uniform(0.08, 0.92))]
-    return np.exp(-(((time - top) / log_uniform(0.006, 0.05, rng)) ** 2))
+    return np.asarray(np.exp(-(((time - top) / log_uniform(0.006, 0.05, rng)) ** 2)))
 
 
 def plateau(time: Array, rng: Rng) -> Array:
@@ -231,7 +232,9 @@ def stretch(time: Array, rng: Rng) -> NDArray[np.bool_]:
 
 
 def burst(time: Array, rng: Rng) -> Array:
-    return np.sin(2 * np.pi * log_uniform(5, 16, rng) * time + rng.uniform(0, 6)) * stretch(time, rng)
+    return np.asarray(
+        np.sin(2 * np.pi * log_uniform(5, 16, rng) * time + rng.uniform(0, 6)) * stretch(time, rng)
+    )
 
 
 def walk(time: Array, rng: Rng) -> Array:
@@ -258,7 +261,9 @@ def draw_series(rng: Rng) -> tuple[Array, Array]:
     for number in range(count):
         piece = PIECES[rng.integers(len(PIECES))](time, rng)
         signal += piece / (np.ptp(piece) or 1) * rng.choice([-1, 1]) * (rng.uniform(0.2, 1) if number else 1)
-    noise = rng.normal(size=len(time)) if rng.random() < 0.7 else rng.uniform(-1.7, 1.7, len(time))
+    noise: NDArray[Any] = (
+        rng.normal(size=len(time)) if rng.random() < 0.7 else rng.uniform(-1.7, 1.7, len(time))
+    )
     if rng.random() < 0.2:  # noise that lingers
         noise = np.convolve(noise, [0.4, 0.85, 0.3], "same")
     if rng.random() < (0.06 if count else 0.4):

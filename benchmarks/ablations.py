@@ -18,8 +18,7 @@ from benchmarks.common import GPT2, HERE, Results, arguments, load_split
 from benchmarks.scorecard import language_model
 from tsllm_nb import TESTClassifier
 from tsllm_nb.classic import dtw, minirocket
-from tsllm_nb.evaluation.ablations import stored_ablations, summarise
-from tsllm_nb.evaluation.controls import pretrained_embedder
+from tsllm_nb.comparison import pretrained_embedder, stored_ablations, summarise
 from tsllm_nb.llm.questions import QuestionClassifier
 
 SETS = ("ECG200", "Lightning7", "ArrowHead", "RacketSports")  # none is near 100%

@@ -12,8 +12,8 @@ import torch
 
 from benchmarks.common import GPT2, Results, arguments, fastest, load_split, stored
 from tsllm_nb import LanguageModel, TESTClassifier, compare
-from tsllm_nb.evaluation.controls import changed
-from tsllm_nb.evaluation.trials import CaseTrial
+from tsllm_nb.comparison import changed
+from tsllm_nb.evaluation import CaseTrial
 
 
 def one_by_one(model: TESTClassifier, split: tuple[Any, ...]) -> None:

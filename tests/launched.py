@@ -13,7 +13,7 @@ from toy_estimator import Toy, toy, toy_data
 
 from tsllm_nb import load
 from tsllm_nb.core import storage
-from tsllm_nb.core.processes import Processes
+from tsllm_nb.core.training import Processes
 
 
 def main(folder):

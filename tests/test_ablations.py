@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.ablations import READINGS, STUDIES, classifier
-from tsllm_nb.evaluation.ablations import stored_ablations, summarise
+from tsllm_nb.comparison import stored_ablations, summarise
 
 
 def test_every_variant_is_valid_and_differs_from_the_others_in_its_study():

@@ -16,14 +16,13 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from tiny_models import tiny_folder, tiny_llm
 
-from tsllm_nb import DYANClassifier, LanguageModel, compare
+from tsllm_nb import DYANClassifier, LanguageModel, compare, evaluation
 from tsllm_nb.align import pretraining
 from tsllm_nb.baselines import NaiveForecaster
 from tsllm_nb.classic import dtw, minirocket, rocket_filters
-from tsllm_nb.evaluation import trials
-from tsllm_nb.evaluation.controls import TESTControls as LLMControls
-from tsllm_nb.evaluation.controls import changed, pretrained_embedder
-from tsllm_nb.evaluation.verdict import Comparison, Metric, Question
+from tsllm_nb.comparison import Comparison, Question, changed, pretrained_embedder
+from tsllm_nb.comparison import TESTControls as LLMControls
+from tsllm_nb.evaluation import Metric
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -113,7 +112,7 @@ def test_the_llm_is_loaded_once_and_a_classifiers_rows_share_pretraining(
 
 
 def test_shared_pretraining_is_charged_to_each_model_that_uses_it(llm):
-    trial = trials.CaseTrial(*split("Classifier"), regression=False, share=0.2)
+    trial = evaluation.CaseTrial(*split("Classifier"), regression=False, share=0.2)
     first, second, third, untrained = LLMControls(quick("TESTClassifier", llm)).entries(trial, 0)
     assert first.head_start == second.head_start == third.head_start > untrained.head_start == 0
 
@@ -136,7 +135,7 @@ def test_a_given_embedder_is_used_and_its_untrained_twin_has_its_shape(llm):
     X, y, X_test, y_test = split("Classifier")
     embedder = quick("TESTEmbedder", llm, tokens=3).fit(X)
     controls = LLMControls(quick("TESTClassifier", llm, embedder=embedder, encoder=None, pretraining=None))
-    trial = trials.CaseTrial(X, y, X_test, y_test, regression=False, share=0.2)
+    trial = evaluation.CaseTrial(X, y, X_test, y_test, regression=False, share=0.2)
     *sharing, untrained = controls.entries(trial, 0)
     assert all(entry.model.embedder is embedder for entry in sharing)
     settings = untrained.model.fit(X, y).settings_
@@ -174,7 +173,7 @@ def test_a_forecasters_score_is_its_own_backtest_of_the_last_rows(llm, name, cha
 
 def test_no_test_row_reaches_training_and_stride_thins_the_forecasts():
     model, rows = NaiveForecaster(context=16, horizon=4), np.arange(200.0)
-    trial = trials.HistoryTrial(model, [rows, rows[:100]], share=0.2, stride=4)
+    trial = evaluation.HistoryTrial(model, [rows, rows[:100]], share=0.2, stride=4)
     assert [case.max() for case in trial.X] == [159, 79]
     assert trial.units.index.get_level_values("row").tolist() == [*range(160, 200), *range(80, 100)]
     assert "15 forecasts" in trial.notes[0]
@@ -182,7 +181,7 @@ def test_no_test_row_reaches_training_and_stride_thins_the_forecasts():
 
 def test_trajectories_of_one_window_are_set_aside_whole():
     X = np.random.default_rng(0).normal(size=(30, 2, 20))
-    trial = trials.HistoryTrial(NaiveForecaster(context=16, horizon=4), X, share=0.2, stride=1)
+    trial = evaluation.HistoryTrial(NaiveForecaster(context=16, horizon=4), X, share=0.2, stride=1)
     assert (np.stack(trial.X) == X[:24]).all()
     errors = (X[24:, :, 16:] - X[24:, :, 15:16]) / X[:24].std(axis=(0, 2))[:, None]
     marks = trial.marks(trial.baselines()["naive"].fit(trial.X))
@@ -191,7 +190,7 @@ def test_trajectories_of_one_window_are_set_aside_whole():
 
 def test_a_short_test_tells_a_vast_gap_from_a_tie():
     airline = load_airline(return_array=False)
-    trial = trials.HistoryTrial(NaiveForecaster(horizon=24), airline, share=0.2, stride=1)
+    trial = evaluation.HistoryTrial(NaiveForecaster(horizon=24), airline, share=0.2, stride=1)
     baselines = trial.baselines()
     assert baselines["seasonal naive"].fit(trial.X).season_ == 12
     marks = {name: trial.marks(baselines[name].fit(trial.X))[None] for name in ("smoothing", "naive")}
@@ -204,9 +203,9 @@ def test_a_short_test_tells_a_vast_gap_from_a_tie():
 
 def test_ets_and_theta_are_left_out_of_a_long_test_and_the_note_says_how_to_get_them():
     X = np.random.default_rng(0).normal(size=(3, 5000))
-    trial = trials.HistoryTrial(NaiveForecaster(horizon=4), X, share=0.2, stride=1)
+    trial = evaluation.HistoryTrial(NaiveForecaster(horizon=4), X, share=0.2, stride=1)
     assert "ETS" not in trial.baselines() and "stride=3" in trial.notes[1]
-    assert "ETS" in trials.HistoryTrial(NaiveForecaster(horizon=4), X, share=0.2, stride=3).baselines()
+    assert "ETS" in evaluation.HistoryTrial(NaiveForecaster(horizon=4), X, share=0.2, stride=3).baselines()
 
 
 def test_ragged_gappy_cases_without_a_test_set(llm):
@@ -241,8 +240,8 @@ def test_classic_regressors_take_any_targets_and_flat_series(make, targets):
 def test_what_is_left_out_or_suspect_is_said(monkeypatch):
     X, y, X_test, y_test = split("Classifier")
     X_test[:2], y_test[-1] = X[:2], "new"
-    monkeypatch.setattr(trials, "MOST_DTW_CELLS", 12 * 32 * 24 * 32 - 1)
-    trial = trials.CaseTrial(X, y, X_test, y_test, regression=False, share=0.2)
+    monkeypatch.setattr(evaluation, "MOST_DTW_CELLS", 12 * 32 * 24 * 32 - 1)
+    trial = evaluation.CaseTrial(X, y, X_test, y_test, regression=False, share=0.2)
     assert "1-NN DTW" not in trial.baselines()
     lacks, copies, left_out = trial.notes
     assert lacks.endswith("wrong: 1.") and copies.endswith("has 2.") and "DTW was left out" in left_out
@@ -367,5 +366,5 @@ def test_a_trial_holds_a_silent_sensor_as_the_backtest_does():
     history = np.random.default_rng(0).normal(size=(2, 200)).cumsum(axis=1)
     history[1, 165:185] = np.nan
     model = NaiveForecaster(context=8, horizon=4)
-    trial = trials.HistoryTrial(model, history, share=0.2, stride=1)
+    trial = evaluation.HistoryTrial(model, history, share=0.2, stride=1)
     assert trial.marks(model.fit(trial.X)).mean() == pytest.approx(model.backtest(history).mse, rel=1e-4)

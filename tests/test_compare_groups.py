@@ -8,7 +8,7 @@ from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from tsllm_nb import compare, read_cases
-from tsllm_nb.evaluation.trials import CaseTrial, group_split
+from tsllm_nb.evaluation import CaseTrial, group_split
 
 
 def recordings(people, rows=240):

@@ -10,8 +10,15 @@ from tiny_models import tiny_folder
 
 from tsllm_nb import LanguageModel, compare, load
 from tsllm_nb.core.checks import check_cases
-from tsllm_nb.core.processes import CPU, Processes, batch_factor, choose_device
-from tsllm_nb.core.training import MOST_SERIES, case_groups, map_cases
+from tsllm_nb.core.training import (
+    CPU,
+    MOST_SERIES,
+    Processes,
+    batch_factor,
+    case_groups,
+    choose_device,
+    map_cases,
+)
 
 
 class Probe(SimpleNamespace):

@@ -12,8 +12,7 @@ from sklearn.exceptions import NotFittedError
 from toy_estimator import Toy, toy, toy_data
 
 from tsllm_nb.core import training
-from tsllm_nb.core.processes import Processes
-from tsllm_nb.core.training import Step, Trainer
+from tsllm_nb.core.training import Processes, Step, Trainer
 
 X, y = toy_data()
 

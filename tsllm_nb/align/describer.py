@@ -48,9 +48,8 @@ from tsllm_nb.align.talking import (
 from .words import span_words
 from ..core.checks import as_numbers, check_cases, match_names, names_of
 from ..core.estimator import Estimator, Fitted
-from ..core.processes import usual_modes
 from ..core.settings import Settings, argument, suggest
-from ..core.training import Trainer, map_cases
+from ..core.training import Trainer, map_cases, usual_modes
 from ..data.calendars import check_table
 from ..data.series import Batch, Cases, Scaler
 from ..data.tables import as_pandas

@@ -22,9 +22,9 @@ from pandas.api.types import infer_dtype
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
-from ..data.case_files import read_cases
 from ..data.columns import is_panel
 from ..data.named import Known, NamedArray
+from ..data.readers import read_cases
 from ..data.series import Cases
 from ..data.tables import as_pandas, plain
 

@@ -37,9 +37,8 @@ from tsllm_nb.core.forecast_task import (
     forecast_ahead,
     score_forecasts,
 )
-from .processes import usual_modes
 from .settings import argument
-from .training import map_cases
+from .training import map_cases, usual_modes
 from .windows import Forecast, Histories, check_histories, rows_at, unstacked
 from ..data.series import hold_last
 

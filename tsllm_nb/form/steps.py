@@ -27,11 +27,10 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import tsllm_nb
 from ..baselines import NaiveForecaster, RidgeForecaster, SeasonalNaiveForecaster
-from ..data.case_files import case_roles, read_cases
 from ..data.datasets import ARCHIVE_FORMATS
-from ..data.history_files import history_roles, read_history
+from ..data.readers import case_roles, history_roles, read_cases, read_history
 from ..data.tables import Spelling, column_names, file_format
-from ..evaluation.trials import CaseTrial
+from ..evaluation import CaseTrial
 from ..plots.data import plot_classes, plot_confusion, plot_history, plot_predictions
 from ..plots.forecasts import plot_forecast
 from ..plots.style import PALETTE

@@ -23,7 +23,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
-from ..core.processes import choose_device
+from ..core.training import choose_device
 from . import loading
 
 # %% ../../nbs/5_reference/llm/model.ipynb #b1ce51bf

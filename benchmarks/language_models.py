@@ -76,7 +76,7 @@ def speed_table() -> pd.DataFrame:
 
 
 def error_table() -> pd.DataFrame:
-    return _rows().filter(regex="states|gradient").map("{:.1g}".format)
+    return _rows().filter(regex="16 (states|gradient)").map("{:.1g}".format)
 
 
 def main() -> None:

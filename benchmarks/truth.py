@@ -1,22 +1,12 @@
-"""Whether a statement is true of a series, by plain measurements that share no code with the library."""
+"""Whether a statement is true of a series, by plain measurements that share no code with the library.
+
+Every rule takes a stretch of a series that has been scaled to span 0 to 1.
+"""
 
 import re
 
 import numpy as np
 import pandas as pd
-
-# Every rule takes a stretch of a series that has been scaled to span 0 to 1.
-SIXTHS = {
-    "": (0, 6),
-    "throughout": (0, 6),
-    "start": (0, 2),
-    "middle": (2, 4),
-    "end": (4, 6),
-    "first half": (0, 3),
-    "second half": (3, 6),
-    "early two thirds": (0, 4),
-    "late two thirds": (2, 6),
-}
 
 
 def swings(part, least):
@@ -24,15 +14,9 @@ def swings(part, least):
     count, direction, low, high = 0, 0, part[0], part[0]
     for value in part:
         low, high = min(low, value), max(high, value)
-        turn = (
-            1
-            if value - low >= least and direction < 1
-            else -1
-            if high - value >= least and direction > -1
-            else 0
-        )
-        if turn:
-            count, direction, low, high = count + 1, turn, value, value
+        up, down = value - low >= least and direction < 1, high - value >= least and direction > -1
+        if up or down:
+            count, direction, low, high = count + 1, 1 if up else -1, value, value
     return count
 
 
@@ -108,8 +92,11 @@ def unit(series):
     return (series - series.min()) / (np.ptp(series) or 1)
 
 
+THIRDS = {"at first": (0, 1), "midway": (1, 2), "at the end": (2, 3), "throughout": (0, 3)}
+
+
 def stretch(series, place):
-    first, last = (len(series) * sixth // 6 for sixth in SIXTHS[place])
+    first, last = (len(series) * third // 3 for third in THIRDS[place])
     return series[first:last]
 
 
@@ -141,8 +128,7 @@ VERBS = {
     "is noisy": "noisy",
     "stays flat": "flat",
 }
-WHERE = {"at first": "start", "midway": "middle", "at the end": "end", "throughout": "throughout"}
-CLAUSE = re.compile(f"(?:it )?({'|'.join(VERBS)})(?: (slight|sharp)ly)? ({'|'.join(WHERE)})")
+CLAUSE = re.compile(f"(?:it )?({'|'.join(VERBS)})(?: (slight|sharp)ly)? ({'|'.join(THIRDS)})")
 
 
 def clause_truths(text, series):
@@ -151,7 +137,7 @@ def clause_truths(text, series):
     truths = [whole in NOUNS and RULES[NOUNS[whole]](series)]
     for clause in re.split(", | and ", rest):
         if found := CLAUSE.fullmatch(clause):
-            part = stretch(series, WHERE[found[3]])
+            part = stretch(series, found[3])
             truths.append(RULES[VERBS[found[1]]](part) and MANNERS[found[2] or ""](part))
         else:
             truths.append(False)

@@ -23,8 +23,8 @@ from benchmarks.common import GPT2, Results, arguments, fastest, find_file, load
 from benchmarks.truth import clause_truths, word_truth
 from tools.train_words import SEED, SERIES, train_describer
 from tsllm_nb import LanguageModel, TESTClassifier, TESTDescriber, captioned_series, load
+from tsllm_nb.align.captions import HELD_OUT
 from tsllm_nb.align.describer import check_pairs, learn_matching, map_rows, scorer, search_history
-from tsllm_nb.align.phrases import HELD_OUT
 from tsllm_nb.align.talking import MatchingSettings
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.core.training import Trainer

@@ -9,8 +9,8 @@ import torch
 
 from benchmarks import truth
 from tsllm_nb import captioned_series
-from tsllm_nb.align import phrases
-from tsllm_nb.align.captions import bridge, outline, slice_means, storied_series
+from tsllm_nb.align.captions import HELD_OUT, PHRASES, PLAIN, REGIONS, WORDINGS, storied_series
+from tsllm_nb.align.naming import bridge, outline, slice_means
 from tsllm_nb.align.tokens import Spans
 
 COUNT = 1500
@@ -37,7 +37,7 @@ def holds(fact, series):
     if fact.kind in ("highest", "lowest"):
         at = series.argmax() if fact.kind == "highest" else series.argmin()
         return ("start", "middle", "end")[3 * at // len(series)] == fact.place
-    first, last = truth.SIXTHS[fact.place]
+    first, last = REGIONS[fact.place or "throughout"]
     # An event's flank may lie a little outside the third that is named, and with no place it may be anywhere.
     windows = (
         [(first, last), (first - 1, last + 1)]
@@ -57,7 +57,7 @@ def test_single_facts_are_true_and_would_not_be_of_another_series():
             own[fact.kind].append(holds(fact, X[number]))
             other += [holds(fact, X[number - 1])] * bool(fact.place)
     shares = {kind: np.mean(results) for kind, results in own.items()}
-    assert set(shares) == set(phrases.WORDINGS) and min(shares.values()) > 0.85
+    assert set(shares) == set(WORDINGS) and min(shares.values()) > 0.85
     assert np.mean(np.concatenate(list(own.values()))) > 0.97 and np.mean(other) < 0.5
 
 
@@ -71,7 +71,7 @@ def test_sequences_are_in_the_order_of_time():
     for stories, x in zip(STORIES, X, strict=True):
         for story in stories[1:]:
             if len(story) == 3:
-                thirds = zip(story, ("start", "middle", "end"), strict=True)
+                thirds = zip(story, ("at first", "midway", "at the end"), strict=True)
                 results += [truth.RULES[f.kind](truth.stretch(truth.unit(x), place)) for f, place in thirds]
     assert len(results) > 100 and np.mean(results) > 0.95
 
@@ -81,7 +81,8 @@ def test_manners_sort_movements_by_size_and_speed():
     for stories, x in zip(STORIES, X, strict=True):
         for fact, *later in stories[1:]:
             if not later and fact.kind in ("rise", "fall", "jump", "drop") and fact.place:
-                part = truth.smoothed(truth.stretch(truth.unit(x), fact.place))
+                first, last = (x.size * sixth // 6 for sixth in REGIONS[fact.place])
+                part = truth.smoothed(truth.unit(x)[first:last])
                 lag = 1 + x.size // 12
                 moves[fact.manner].append((np.ptp(part), np.abs(part[lag:] - part[:-lag]).max()))
     size, speed = ({manner: np.median(rows, axis=0)[k] for manner, rows in moves.items()} for k in (0, 1))
@@ -93,8 +94,8 @@ def test_each_caption_words_its_own_story():
     for texts, stories in zip(CAPTIONS, STORIES, strict=True):
         for text, story in zip(texts[1:], stories[1:], strict=True):
             for fact in story:
-                assert any(words in text for form in phrases.WORDINGS[fact.kind] for words in form)
-                assert any(place in text for place in phrases.PLACES.get(fact.place, [""]))
+                assert any(words in text for form in WORDINGS[fact.kind] for words in form)
+                assert any(place in text for place in PHRASES["places"].get(fact.place, [""]))
 
 
 def test_series_and_wordings_vary_and_the_seed_decides():
@@ -106,15 +107,8 @@ def test_series_and_wordings_vary_and_the_seed_decides():
 
 
 def test_held_out_words_are_in_no_wording_in_any_form():
-    tables = (
-        phrases.WORDINGS,
-        phrases.MANNERS,
-        phrases.PLACES,
-        phrases.PLAIN,
-        phrases.SUBJECTS,
-        phrases.FRAMES,
-    )
-    for text in (text for texts in phrases.HELD_OUT.values() for text in texts):
+    tables = PLAIN, PHRASES | {"held_out": None}
+    for text in (text for texts in HELD_OUT.values() for text in texts):
         stem = text.split()[-1].removesuffix("s")[:6]
         assert not re.search(rf"\b{stem}", str(tables)), text
 

@@ -25,9 +25,9 @@ from tsllm_nb import (
     load_dataset,
     read_cases,
 )
+from tsllm_nb.align.captions import HELD_OUT
 from tsllm_nb.align.describer import unrelated_texts
 from tsllm_nb.align.naming import WEIGHTS
-from tsllm_nb.align.phrases import HELD_OUT
 from tsllm_nb.core import training
 from tsllm_nb.llm.writing import next_token_scores, write_lines
 from tsllm_nb.plots.words import plot_search
@@ -317,6 +317,42 @@ def test_a_large_event_outranks_a_ripple_of_the_same_shape():
     )
     assert abs(shipped().search(history, "it rises", 1, lengths=128).start[0] - 3000) < 64
     assert abs(shipped().search(history, "it stays flat", 1, lengths=64).start[0] - 1032) < 64
+
+
+def with_event(event):
+    """Noise, with `event` added from row 2,000. Its last value stays."""
+    return np.random.default_rng(0).normal(size=8000) + np.pad(event, (2000, 6000 - len(event)), "edge")
+
+
+def test_a_rise_outranks_the_flank_of_a_taller_spike():
+    history = with_event(np.linspace(0, 8, 60))
+    history[5000:5128] += 20 * np.bartlett(128)
+    (found,) = shipped().search(history, "it rises", 1).itertuples()
+    assert found.start < 2030 < found.stop
+
+
+@pytest.mark.parametrize(
+    ("text", "event"),
+    [
+        ("it oscillates", 6 * np.sin(np.linspace(0, 16 * np.pi, 500))),
+        ("it is noisy", np.pad(5 * np.random.default_rng(1).normal(size=498), 1)),
+    ],
+    ids=["cycles", "noise"],
+)
+def test_a_lasting_event_is_found_whole(text, event):
+    (found,) = shipped().search(with_event(event), text, 1).itertuples()
+    assert abs(found.start - 2000) < 130 and abs(found.stop - 2500) < 130
+
+
+def test_a_step_is_found_in_a_tight_window():
+    (found,) = shipped().search(with_event(np.linspace(0, -12, 10)), "a sudden drop", 1).itertuples()
+    assert found.start < 2005 < found.stop <= found.start + 64
+
+
+def test_the_wiggles_of_a_random_walk_do_not_crowd_out_its_large_movements():
+    walks = np.random.default_rng(0).normal(size=(3, 5000)).cumsum(axis=1)
+    found = shipped().search(walks, "a steady climb", 10)
+    assert (found.stop - found.start).min() > 16
 
 
 def test_unrelated_texts_hold_no_held_out_word():

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['MOST_LETTERS', 'MOST_WINDOWS', 'channel_names', 'find_channel', 'single_channels', 'observed', 'map_rows',
-           'check_texts', 'check_pairs', 'unrelated_texts', 'learn_matching', 'window_lengths', 'score_windows',
-           'best_apart', 'check_history', 'search_history', 'DescriberSettings', 'Describer', 'scorer', 'fit_describer',
-           'Talks', 'TESTDescriber']
+           'check_texts', 'check_pairs', 'unrelated_texts', 'learn_matching', 'window_lengths', 'Windows',
+           'match_windows', 'weigh_windows', 'best_apart', 'check_history', 'search_history', 'DescriberSettings',
+           'Describer', 'scorer', 'fit_describer', 'Talks', 'TESTDescriber']
 
 # %% ../../nbs/5_reference/align/describer.ipynb #0fadc9d0
 import math
@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from random import Random
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -24,14 +24,14 @@ import torch
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 import tsllm_nb
-from .captions import POINTS, SHAPES, unit_range
+from .captions import HELD_OUT, PHRASES, POINTS
 from .embedder import load_llm
-from .naming import WEIGHTS, Naming, start_naming
-from .phrases import FRAMES, HELD_OUT
+from .naming import SHAPES, WEIGHTS, Naming, start_naming, unit_range
 from tsllm_nb.align.talking import (
     PARTS,
     SHARED,
@@ -136,10 +136,9 @@ def unrelated_texts(llm: LanguageModel, captions: Sequence[str], seed: int) -> l
     count = min(1500, 8 * len(captions))
     entries = (llm.tokenizer.decode([int(vocabulary * random.random() ** 2)]) for _ in range(8 * count))
     words = [entry.strip().lower() for entry in entries]
-    words = [word for word in words if len(word) > 2 and word.isalnum() and word[:4] not in stems] or [
-        "something"
-    ]
-    return [random.choice(FRAMES).format(*random.choices(words, k=3)) for _ in range(count)]
+    words = [word for word in words if len(word) > 2 and word.isalnum() and word[:4] not in stems]
+    words = words or ["something"]
+    return [random.choice(PHRASES["frames"]).format(*random.choices(words, k=3)) for _ in range(count)]
 
 
 def learn_matching(
@@ -160,7 +159,7 @@ def learn_matching(
     unrelated = read(unrelated_texts(llm, list(counts), trainer.seed))
     return fit_matcher(sketches, own[kept], read(list(numbers)), unrelated, settings, trainer)
 
-# %% ../../nbs/5_reference/align/describer.ipynb #91d63f4c
+# %% ../../nbs/5_reference/align/describer.ipynb #3f59872a
 MOST_WINDOWS = 5_000_000
 
 
@@ -175,30 +174,55 @@ def window_lengths(steps: int, lengths: Any) -> list[int]:
     return sorted({int(length) for length in listed})
 
 
-def score_windows(
-    score: Callable[[Batch], Tensor], row: Cases, length: int, device: torch.device
-) -> tuple[Tensor, Tensor]:
-    """The (windows, 2) starts and stops, and (windows, texts) scores, of those at least half observed."""
+class Windows(NamedTuple):
+    starts: Tensor
+    stops: Tensor
+    sizes: Tensor  # standard deviations
+    usual: Tensor  # the median size at each one's length
+    beside: Tensor  # the larger size of the two windows that adjoin each
+    scores: Tensor  # (windows, texts)
+
+
+def match_windows(score: Callable[[Batch], Tensor], row: Cases, length: int, device: torch.device) -> Windows:
+    """Those of one length that are at least half observed."""
+
+    def measure(batch: Batch) -> Tensor:
+        values, ranges = unit_range(batch)
+        return torch.cat([score(batch), values.std(dim=-1, correction=0) * ranges], dim=1)
+
     last, stride = int(row.lengths) - length, math.ceil(length / 4)
-    starts = torch.arange(0, last + stride, stride).clamp(max=last)
+    starts, apart = torch.arange(0, last + stride, stride).clamp(max=last), math.ceil(length / stride)
     windows = Cases(row.steps, row.starts + starts, torch.full_like(starts, length))
-    kept = observed(windows) >= 0.5
-    spans = torch.stack([starts, starts + length], dim=1)[kept]
-    if_flat = map_rows(score, check_cases(np.zeros((1, POINTS))), device)
-    if not kept.any():
-        return spans, if_flat[:0]
-    found = map_rows(lambda b: torch.cat([score(b), unit_range(b)[1]], dim=1), windows[kept], device)
-    fits, ranges = found[:, :-1], found[:, -1:]
-    stands_out = (1 / (1 + (ranges.median() / ranges) ** 2)).nan_to_num(0)  # a half, for a usual window
-    return spans, stands_out * fits + (1 - stands_out) * if_flat
+    found, kept = map_rows(measure, windows, device), observed(windows) >= 0.5
+    sizes = found[:, -1] * kept
+    padded, usual = F.pad(sizes, (apart, apart)), sizes[kept].median().expand_as(sizes)
+    beside = padded[: len(sizes)].maximum(padded[-len(sizes) :])
+    return Windows(*(part[kept] for part in (starts, starts + length, sizes, usual, beside, found[:, :-1])))
 
 
-def best_apart(spans: Tensor, scores: Tensor, count: int) -> list[int]:
-    """The best window, then the best that does not overlap it, and so on."""
-    (starts, stops), left, chosen = spans.T, scores.clone(), list[int]()
+def weigh_windows(parts: Sequence[Windows], if_flat: Tensor) -> Windows:
+    """The windows of every length together, with the scores of the equation above."""
+    windows = Windows(*map(torch.cat, zip(*parts, strict=True)))
+    least = torch.cat([part.usual[:1] for part in parts]).median()
+    stands_out, whole = (
+        (1 / (1 + (other / windows.sizes) ** 2)).nan_to_num(0)[:, None]
+        for other in (windows.usual.maximum(least), (windows.beside - windows.usual).relu())
+    )
+    return windows._replace(scores=stands_out * whole * windows.scores + (1 - stands_out) * if_flat)
+
+# %% ../../nbs/5_reference/align/describer.ipynb #2cd51164
+def best_apart(windows: Windows, text: int, count: int) -> list[tuple[int, int, float]]:
+    """The start, stop and score of the best stretch, then of the best that does not overlap it, and so on."""
+    starts, stops, sizes, _, beside, scores = windows
+    left, chosen = scores[:, text].clone(), list[tuple[int, int, float]]()
     while len(chosen) < count and len(left) and left.max() >= 0:
-        chosen.append(best := int(left.argmax()))
-        left[(starts < stops[best]) & (stops > starts[best])] = -1
+        best = left.argmax()
+        holds = (starts >= starts[best]) & (stops <= stops[best]) & (sizes > 2 * beside)
+        holds &= (left >= left[best] / 2) & (sizes >= sizes[best] / 2)
+        holds[best] = True
+        tight = (stops - starts - left).where(holds, math.inf).argmin()  # of the shortest, the best
+        chosen.append((int(starts[tight]), int(stops[tight]), float(left[best])))
+        left[(starts < stops[tight]) & (stops > starts[tight])] = -1
     return chosen
 
 # %% ../../nbs/5_reference/align/describer.ipynb #48ff159c
@@ -227,17 +251,17 @@ def search_history(
     cases, names, times = check_history(history)
     numbers = range(len(names)) if channel is None else [find_channel(channel, names)]
     sizes, found = window_lengths(len(cases.steps), lengths), []
-    if (windows := len(numbers) * sum(4 * len(cases.steps) // size for size in sizes)) > MOST_WINDOWS:
+    if (total := len(numbers) * sum(4 * len(cases.steps) // size for size in sizes)) > MOST_WINDOWS:
         raise ValueError(
-            f"That is {windows:,} windows; the limit is {MOST_WINDOWS:,}. Give longer lengths= or a channel=."
+            f"That is {total:,} windows; the limit is {MOST_WINDOWS:,}. Give longer lengths= or a channel=."
         )
+    if_flat = map_rows(score, check_cases(np.zeros((1, POINTS))), device)
     for number in numbers:
         row = Cases(cases.steps[:, [number]], cases.starts, cases.lengths)
-        parts = [score_windows(score, row, length, device) for length in sizes]
-        spans, scores = (torch.cat(part) for part in zip(*parts, strict=True))
-        for text, column in enumerate(scores.T):
-            best = best_apart(spans, column, count)
-            found += [(*spans[at].tolist(), names[number], float(column[at]), text) for at in best]
+        windows = weigh_windows([match_windows(score, row, length, device) for length in sizes], if_flat)
+        for text in range(if_flat.shape[1]):
+            best = best_apart(windows, text, count)
+            found += [(start, stop, names[number], fit, text) for start, stop, fit in best]
     table = pd.DataFrame(found, columns=["start", "stop", "channel", "score", "text"])
     table = table.sort_values(["text", "score"], ascending=[True, False]).groupby("text").head(count)
     if times is not None:
@@ -404,10 +428,7 @@ class TESTDescriber(Talks, Estimator):
     def _build_network(self, state: Mapping[str, Tensor]) -> Describer:
         llm = self.llm_
         check_writes(llm)
-        naming, sample = (
-            Naming(torch.zeros(len(SHAPES), llm.width)),
-            torch.zeros(1, 1, len(SHAPES) + 1 + SHARED),
-        )
-        return Describer(
-            Matcher(torch.zeros(1, llm.width)), Writer(llm, naming, sample, len(state["writer.prompt"]))
-        )
+        naming = Naming(torch.zeros(len(SHAPES), llm.width))
+        sample = torch.zeros(1, 1, len(SHAPES) + 1 + SHARED)
+        writer = Writer(llm, naming, sample, len(state["writer.prompt"]))
+        return Describer(Matcher(torch.zeros(1, llm.width)), writer)

@@ -18,9 +18,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from .captions import POINTS, SHAPES, outline, unit_range
+from .captions import POINTS
 from .encoder import DeepEncoder
-from .naming import Naming, token_looks
+from .naming import SHAPES, Naming, outline, token_looks, unit_range
 from .tokens import fixed_spans
 from ..core.settings import Settings, setting
 from ..core.training import Step, Trainer
@@ -102,9 +102,8 @@ class TextSide(nn.Module):
         place = torch.arange(int(lengths.max()), device=lengths.device)
         inside = place < lengths[:, None]
         padded = words.new_zeros(*inside.shape, words.shape[1]).index_put((inside,), words)
-        order = (2 * place + 1) / lengths[
-            :, None
-        ] - 1  # from -1 to 1, so that "rises, then falls" has a direction
+        # From -1 to 1, so that "rises, then falls" has a direction.
+        order = (2 * place + 1) / lengths[:, None] - 1
         sums = torch.stack([inside, order], dim=1) @ padded / lengths[:, None, None].sqrt()
         largest = padded.masked_fill(~inside[..., None], -math.inf).amax(dim=1)
         relevance = self.relevance(padded)[..., 0].masked_fill(~inside, -math.inf).amax(dim=1)
@@ -185,10 +184,7 @@ class Writer(nn.Module):
 
     def __init__(self, llm: LanguageModel, naming: Naming, sample: Tensor, length: int) -> None:
         super().__init__()
-        self.llm, self.naming = (
-            llm,
-            naming,
-        )  # the language model is not a module, so is never trained or saved
+        self.llm, self.naming = llm, naming  # `llm` is not a module, so is never trained or saved
         self.standardise = Standardise(sample[..., len(SHAPES) :].flatten(0, 1))
         self.change = nn.Parameter(torch.zeros(sample.shape[-1], llm.width))
         self.places = nn.Parameter(torch.zeros(sum(PARTS), llm.width))

@@ -92,6 +92,7 @@ def plot_search(history: Any, found: pd.DataFrame, ax: Axes | None = None) -> Ax
                 ax.text(first, 0.99, f" {rank}", transform=ax.get_xaxis_transform(), va="top", weight="bold")
     if len(names) > 1 and len(found):
         ax.legend(loc="lower right", frameon=True)
-    ax.margins(y=0.15)
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + (high - low) / 4)  # room for the ranks
     ax.set(xlabel="time step" if times is None else "time", ylabel="value")
     return ax

@@ -23,7 +23,9 @@ def served(tmp_path, monkeypatch):
         if "/api/records/" in request.full_url:
             links = [{"key": name, "links": {"self": f"mock:{name}"}} for name in files]
             return io.StringIO(json.dumps({"files": links}))
-        return io.BytesIO(files[request.full_url.removeprefix("mock:")].encode())
+        if (content := files[request.full_url.removeprefix("mock:")]) is None:
+            raise URLError("the connection broke")
+        return io.BytesIO(content.encode())
 
     monkeypatch.setattr(_data_loaders, "urlopen", urlopen)
     monkeypatch.setenv("AEON_DATA", str(tmp_path / "cache"))
@@ -63,6 +65,13 @@ def test_a_cut_off_download_leaves_nothing_behind(served, tmp_path):
     served.update({"Coffee_TRAIN.ts": LABELLED, "Coffee_TEST.ts": LABELLED[:-10]})
     with pytest.raises(ConnectionError, match="cut off"):
         load_dataset("Coffee", "train", cache=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_download_that_breaks_off_is_not_kept(served, tmp_path):
+    served.update({"Coffee_TRAIN.ts": LABELLED, "Coffee_TEST.ts": LABELLED, "Coffee.png": None})
+    with pytest.raises(ConnectionError, match="the connection broke"):
+        load_dataset("Coffee", cache=tmp_path)
     assert not list(tmp_path.iterdir())
 
 

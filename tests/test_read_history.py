@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from tsllm_nb import read_history
-from tsllm_nb.data import tables
+from tsllm_nb.data import cells
 
 CLEAN = """time,temp,rpm
 2024-03-12 22:00,-1.5,990
@@ -264,10 +264,10 @@ def test_encodings_and_compression(tmp_path):
 def test_limits(tmp_path, monkeypatch):
     with pytest.raises(ValueError, match="1,000,000 columns"):
         read("1," * 1_000_001 + "1")
-    monkeypatch.setitem(tables.LIMITS, "values", 10)
+    monkeypatch.setitem(cells.LIMITS, "values", 10)
     with pytest.raises(ValueError, match="the limit is 10"):
         read(CLEAN)
-    monkeypatch.setitem(tables.LIMITS, "bytes", 1000)
+    monkeypatch.setitem(cells.LIMITS, "bytes", 1000)
     for name, content in [("big.csv", b"1\n" * 1000), ("big.csv.gz", gzip.compress(b"1\n" * 1000))]:
         (tmp_path / name).write_bytes(content)
         with pytest.raises(ValueError, match="over the limit"):

@@ -87,6 +87,30 @@ def test_percentages_currencies_and_accountants_negatives():
     assert history.to_numpy().tolist() == [[0.015, 1200.5], [-0.2, -3.25], [0, -7]]
 
 
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["$5", "$6", "€7", "8"], r"line 4, column 'x': '€7' .* mixes \$ and €"),
+        (["5 €", "£6", "7 €"], "line 3.* mixes € and £"),
+        (["5%", "$6", "7%"], r"line 3.* mixes % and \$"),
+        (["5%", "0.06", "7%"], "line 3.* mixes % and bare numbers"),
+        (["5 kg", "600 g"], "line 2.*'5 kg'.* convert the column to one"),
+        (["5", "USD 6"], "line 3.*'USD 6'.* convert the column to one"),
+    ],
+)
+def test_a_column_of_mixed_units_is_refused(cells, message):
+    frame = pd.DataFrame({"t": range(len(cells)), "x": cells})
+    with pytest.raises(ValueError, match=message):
+        read_history(text(frame.to_csv(index=False)))
+    with pytest.raises(ValueError, match=message.split(".*", 1)[1]):
+        read_cases(frame.assign(id=1), label=False)
+
+
+def test_each_column_may_have_its_own_unit_and_zero_needs_none():
+    history = read_history(text("t,a,b,c\n0,$1,€2,50%\n1,$4,,0\n"))
+    assert_array_equal(history, [[1, 2, 0.5], [4, NAN, 0]])
+
+
 @pytest.mark.parametrize("step", ["B", "MS", "h"])
 @pytest.mark.parametrize("zone", ["America/New_York", "America/Santiago"])
 def test_changing_offsets_keep_local_time(step, zone):

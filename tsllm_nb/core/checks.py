@@ -22,11 +22,11 @@ from pandas.api.types import infer_dtype
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
-from ..data.columns import is_panel
-from ..data.named import Known, NamedArray
+from ..data.cells import plain
+from ..data.columns import Known, NamedArray, is_panel
 from ..data.readers import read_cases
 from ..data.series import Cases
-from ..data.tables import as_pandas, plain
+from ..data.tables import as_pandas
 
 # %% ../../nbs/5_reference/core/checks.ipynb #8bf56160
 NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")  # pandas' names

@@ -14,7 +14,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from difflib import get_close_matches
-from http.client import HTTPException
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
@@ -22,7 +21,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pandas as pd
 
-from .tables import Array, File, check_size, file_name, read_utf8
+from .cells import Array, check_size
+from .tables import File, file_name, read_text
 
 # %% ../../nbs/5_reference/data/datasets.ipynb #72735ae9
 Series: TypeAlias = Array | list[Array]
@@ -44,11 +44,12 @@ def stack_if_equal(series: Sequence[Array]) -> Series:
 
 def _sections(file: File, encoding: str | None, errors: str = "strict") -> tuple[list[str], dict[int, str]]:
     """The header's tags, and the lines after @data by their numbers. Remarks are left out."""
-    lines, tags = enumerate(map(str.strip, read_utf8(file, encoding, errors).decode().split("\n")), 1), []
+    lines, tags = enumerate(map(str.strip, read_text(file, encoding, errors).split("\n")), 1), []
     for _, line in lines:
         if re.match(r"@data\s*(%|$)", line, re.IGNORECASE):
             break
-        tags += [" ".join(line.split())] * line.startswith("@")
+        if line.startswith("@"):
+            tags.append(" ".join(line.split()))
     else:
         raise ValueError(f"{file_name(file)} has no @data line. If it is a plain table, call it .csv.")
     if not (rows := {number: line for number, line in lines if line and line[0] not in "#%"}):
@@ -202,7 +203,7 @@ def _split_files(root: Path, name: str) -> dict[str, Path]:
 
 
 def _download(name: str, cache: Path) -> None:
-    from aeon.datasets import _data_loaders, tsc_datasets, tser_datasets
+    from aeon.datasets import load_classification, load_regression, tsc_datasets, tser_datasets
 
     records = tsc_datasets.tsc_zenodo | tser_datasets.tsr_zenodo
     if name not in records:
@@ -212,12 +213,13 @@ def _download(name: str, cache: Path) -> None:
         raise ValueError(f"No UCR, UEA or TSER data set is called {name!r}. {hint}")
     cache.mkdir(parents=True, exist_ok=True)
     by_hand = f"put {name}_TRAIN.ts and {name}_TEST.ts in {cache / name}"
-    with tempfile.TemporaryDirectory(dir=cache, prefix=".download-") as scratch:
+    load = load_regression if name in tser_datasets.tsr_zenodo else load_classification
+    with tempfile.TemporaryDirectory(dir=cache, prefix=".partial-") as scratch:
         try:
-            _data_loaders._download_all_zenodo_files(records[name], str(Path(scratch) / name))
-        except (OSError, ValueError, HTTPException) as error:
-            why = f"{name} could not be downloaded ({error})."
-            raise ConnectionError(f"{why} Check the network, or {by_hand}") from None
+            load(name, "train", extract_path=scratch)
+        except Exception as error:  # aeon's parser raises many kinds, and its objections do not count
+            if "download" in str(error).replace(scratch, ""):
+                raise ConnectionError(f"{error}. Check the network, or {by_hand}") from None
         fetched = _split_files(Path(scratch), name)
         try:
             for path in fetched.values():

@@ -27,9 +27,10 @@ from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import tsllm_nb
 from ..baselines import NaiveForecaster, RidgeForecaster, SeasonalNaiveForecaster
+from ..data.cells import Spelling
 from ..data.datasets import ARCHIVE_FORMATS
 from ..data.readers import case_roles, history_roles, read_cases, read_history
-from ..data.tables import Spelling, column_names, file_format
+from ..data.tables import column_names, file_format
 from ..evaluation import CaseTrial
 from ..plots.data import plot_classes, plot_confusion, plot_history, plot_predictions
 from ..plots.forecasts import plot_forecast

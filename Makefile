@@ -1,6 +1,8 @@
 # Every target sets up .venv first. Choose the torch with, say, `make demo TORCH=torch==2.13.0`.
 PYTHON ?= python3
 TORCH ?= torch
+WORKERS ?= 2
+ONE_THREAD := OMP_NUM_THREADS=1 MKL_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 NUMBA_NUM_THREADS=1
 BIN := .venv/bin
 CPU_TORCH := torch --index-url https://download.pytorch.org/whl/cpu
 
@@ -9,10 +11,10 @@ CPU_TORCH := torch --index-url https://download.pytorch.org/whl/cpu
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
-# Two notebooks at a time, on one thread each, is faster than one on two threads.
+# A worker for each core, on one thread, is faster than one worker on all. A file's tests share their fixtures.
 test: lint .venv/ipywidgets-7
-	OMP_NUM_THREADS=1 $(BIN)/python -m tools.lessons --workers 2
-	$(BIN)/pytest
+	$(ONE_THREAD) $(BIN)/python -m tools.lessons --workers $(WORKERS)
+	$(ONE_THREAD) $(BIN)/pytest -n $(WORKERS) --dist loadfile --durations 20
 
 lint: .venv/installed-dev
 	$(BIN)/ruff format --check

@@ -1,5 +1,6 @@
 """Fixtures that several test files share."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,10 @@ import matplotlib
 import pytest
 
 matplotlib.use("Agg")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all of torch and transformers
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 from playwright.sync_api import expect
 
 from tools.browser import NO_CHROMIUM, find_chromium, jupyter_lab
-from tools.course import ROOT, chapters
+from tools.course import ROOT, chapters, read_notebook, source
 
 CHROMIUM = find_chromium()
 pytestmark = pytest.mark.skipif(CHROMIUM is None, reason=NO_CHROMIUM)
@@ -23,8 +23,23 @@ def draw(title, colour, ignored, size=3):
 """
 
 
-def test_a_chapter_runs_and_its_figure_follows_the_controls():
-    with jupyter_lab(CHROMIUM) as lab, lab.open("3_dyan/02_poles.ipynb") as chapter:
+@pytest.fixture(scope="module")
+def lab():
+    with jupyter_lab(CHROMIUM, stored=True) as lab:
+        yield lab
+
+
+def opened(lab, *cells):
+    """A new notebook of these code cells. It has no stored outputs, which would look like success."""
+    kernel = {"kernelspec": {"name": "python3", "display_name": "python3"}}
+    notebook = new_notebook(cells=list(map(new_code_cell, cells)), metadata=kernel)
+    nbformat.write(notebook, lab.folder / "nbs" / "new.ipynb")
+    return lab.open("new.ipynb")
+
+
+def test_a_chapter_runs_and_its_figure_follows_the_controls(lab):
+    cells = read_notebook(ROOT / "nbs/3_dyan/02_poles.ipynb")["cells"]
+    with opened(lab, *(source(cell) for cell in cells if cell["cell_type"] == "code")) as chapter:
         chapter.run_all()
         assert chapter.complaints() == []
         redraws = list(chapter.move_each_control(chapter.explorers()[0]))
@@ -33,19 +48,8 @@ def test_a_chapter_runs_and_its_figure_follows_the_controls():
         assert chapter.complaints() == []
 
 
-def only_cell(root, code):
-    """A course of one notebook, with one cell."""
-    (root / "nbs").mkdir()
-    kernel = {"kernelspec": {"name": "python3", "display_name": "python3"}}
-    nbformat.write(new_notebook(cells=[new_code_cell(code)], metadata=kernel), root / "nbs" / "only.ipynb")
-    return root
-
-
-def test_a_dead_control_and_a_swallowed_error_are_noticed(tmp_path):
-    with (
-        jupyter_lab(CHROMIUM, only_cell(tmp_path, FAULTY_EXPLORER)) as lab,
-        lab.open("only.ipynb") as chapter,
-    ):
+def test_a_dead_control_and_a_swallowed_error_are_noticed(lab):
+    with opened(lab, FAULTY_EXPLORER) as chapter:
         chapter.run_all()
         title, colour, ignored, size = chapter.move_each_control(chapter.explorers()[0])
         assert title.changed and colour.changed
@@ -54,9 +58,8 @@ def test_a_dead_control_and_a_swallowed_error_are_noticed(tmp_path):
         assert "ZeroDivisionError" in "".join(chapter.complaints())
 
 
-def test_the_form_survives_a_large_upload_a_double_click_and_a_rerun(tmp_path):
-    code = "from tsllm_nb import open_form\nopen_form(task='forecast', horizon=6)"
-    with jupyter_lab(CHROMIUM, only_cell(tmp_path, code)) as lab, lab.open("only.ipynb") as chapter:
+def test_the_form_survives_a_large_upload_a_double_click_and_a_rerun(lab):
+    with opened(lab, "from tsllm_nb import open_form\nopen_form(task='forecast', horizon=6)") as chapter:
         form = chapter.page.locator(".widget-vbox", has=chapter.page.locator(".widget-upload"))
 
         def shows(text):
@@ -87,9 +90,9 @@ def test_the_form_survives_a_large_upload_a_double_click_and_a_rerun(tmp_path):
 
 
 @pytest.fixture(scope="class")
-def reader():
+def reader(lab):
     """The course with its stored outputs, as a reader first opens it."""
-    with jupyter_lab(CHROMIUM, stored=True) as lab, lab.open("index.ipynb") as reader:
+    with lab.open("index.ipynb") as reader:
         yield reader
 
 

@@ -70,7 +70,7 @@ def test_every_source_gives_the_same_history(tmp_path, name):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("a.csv.gz", gzip.compress(b"t,x\n0,1\n1,2\n")[:-12]),
+        ("a.csv.gz", gzip.compress(b"t,x\n0,1\n1,2\n", mtime=0)[:-12]),
         ("a.csv.gz", b"t,x\n0,1\n"),
         ("a.xlsx", b"t,x\n0,1\n"),
         ("a.parquet", b"PAR1"),

@@ -52,14 +52,21 @@ SWITCH = """async path => {
     const panel = await jupyterapp.commands.execute("docmanager:open", {path, kernelPreference});
     await panel.revealed;
 }"""
+# Markdown is laid out after the outputs, and its equations after that.
+LAID_OUT = """() => {
+    const title = document.querySelector(".jp-MarkdownCell .jp-RenderedMarkdown");
+    const picture = document.querySelector(".jp-OutputArea img");
+    return picture?.complete && title?.querySelector("h1") && !title.textContent.includes("$");
+}"""
 IN_SIGHT = """(picture, panel) => {
     const box = picture.getBoundingClientRect(), fold = picture.closest(panel).getBoundingClientRect().bottom;
     return Math.min(1, Math.max(0, (fold - box.top) / box.height));
 }"""
 PAGE_DOWN = """panel => {
-    const before = panel.scrollTop;
+    const last = [...panel.querySelectorAll(".jp-Cell")].at(-1);
+    const more = last.getBoundingClientRect().top > panel.getBoundingClientRect().bottom;
     panel.scrollTop += panel.clientHeight - 20;
-    return panel.scrollTop > before;
+    return more;
 }"""
 
 # The page keeps the time, so that Playwright's round trips are not counted.
@@ -105,13 +112,11 @@ class Chapter:
 
     def picture_in_sight(self) -> float:
         """The share of the first picture's height that shows without scrolling."""
-        picture = self.page.locator(".jp-OutputArea img").first
-        picture.wait_for(state="attached")
-        self.page.wait_for_timeout(1500)  # Markdown is laid out after the outputs
-        return float(picture.evaluate(IN_SIGHT, PANEL))
+        self.page.wait_for_function(LAID_OUT, polling=100)
+        return float(self.page.locator(".jp-OutputArea img").first.evaluate(IN_SIGHT, PANEL))
 
     def page_down(self) -> bool:
-        """Scroll by one screen, unless this is the last."""
+        """Scroll by one screen, unless the last cell is in sight."""
         moved = self.page.locator(PANEL).evaluate(PAGE_DOWN)
         self.page.wait_for_timeout(300)
         return bool(moved)

@@ -4,6 +4,7 @@ A widget swallows errors and an answer is Markdown, so `nbdev_test` alone would 
 """
 
 import argparse
+import gc
 import io
 import json
 import multiprocessing
@@ -30,7 +31,11 @@ FLAGS = ["slow", "gpu"]
 CELL_SECONDS = 600
 MOST_OPTIONS = 6  # a longer list is tried at its ends
 TEXTS = ["", "slow", r"$\frac{ <b>&$"]  # nothing, a word, and what would break a label or HTML
-SLOW_IMPORTS = ["ipywidgets", "matplotlib.pyplot", "nbdev.test", "sklearn.svm", "transformers.modeling_utils"]
+SLOW_IMPORTS = [
+    *("aeon.datasets", "execnb.shell", "ipywidgets", "matplotlib.pyplot", "nbdev.test", "nbformat"),
+    *("pydantic.main", "scipy.signal", "sklearn.ensemble", "transformers.models.auto.tokenization_auto"),
+    *("transformers.models.auto.modeling_auto", "transformers.models.gpt2.modeling_gpt2"),
+]
 
 
 class Fault(Exception):
@@ -132,6 +137,7 @@ def steps(path: Path, flags: list[str]) -> Iterator[partial[object]]:
 
 def faults_in(path: Path, flags: list[str]) -> tuple[list[str], float]:
     """A notebook's faults, and the processor seconds that it took."""
+    gc.freeze()  # or every full collection walks through all the imports
     faults, start = [], time.process_time()
     try:
         for step in steps(path, flags):

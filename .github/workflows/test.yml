@@ -33,5 +33,5 @@ jobs:
           key: hub-v1 # change it when a chapter or a test needs another model
       - name: Install torch without CUDA
         run: python -m venv .venv && .venv/bin/pip install torch --index-url https://download.pytorch.org/whl/cpu
-      - name: Lint, run the notebooks with nbdev_test, and run pytest
+      - name: Lint, run the notebooks, and run pytest
         run: make test

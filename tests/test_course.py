@@ -1,5 +1,6 @@
 """What every committed notebook and page must be like. Nothing here runs a notebook."""
 
+import pkgutil
 import re
 from urllib.parse import unquote, urlsplit
 
@@ -89,6 +90,15 @@ def test_relative_links_resolve(path):
             assert target.exists(), link.geturl()
             if link.fragment and target.suffix == ".md":
                 assert link.fragment in anchors(target), link.geturl()
+
+
+@each([page for page in PAGES if page.name != "CHANGELOG.md"])
+def test_every_import_and_dotted_name_in_a_page_exists(path):
+    text = path.read_text(encoding="utf-8")
+    for line in re.findall(r"^from tsllm_nb\S* import .+", text, re.MULTILINE):
+        exec(line, {})
+    for name in re.findall(r"`(tsllm_nb(?:\.\w+)+)`", text):
+        pkgutil.resolve_name(name)
 
 
 def test_the_index_links_to_every_chapter():

@@ -51,7 +51,7 @@ def test_reading_says_which_column_got_which_role():
     form = open_form("waves.csv")
     assert "id time label values left out columns id time label x none" in text(form.summary)
     assert "30 cases" in text(form.summary)
-    assert "columns none day none sales none" in text(open_form("sales.csv", "forecast").summary)
+    assert "columns none day sales none" in text(open_form("sales.csv", "forecast").summary)
 
 
 def test_only_the_controls_of_the_task_show_and_count():
@@ -68,6 +68,35 @@ def test_the_saved_forecaster_continues_from_the_end_of_the_file():
     future = load("sales_model_1").predict()
     assert list(future.index) == list(pd.date_range(DAYS[-1], periods=8)[1:])
     assert f"{future.index[0]:%Y-%m-%d}" in text(form.results) and "seasonal naive" in text(form.results)
+
+
+def test_known_columns_are_forecast_from_the_plan_at_the_end_of_the_file():
+    promotion = (np.random.default_rng(0).random(len(DAYS)) < 0.2).astype(int)
+    sold = pd.Series(50.0 * (1 + promotion), DAYS) + np.sin(np.arange(len(DAYS)))
+    pd.DataFrame({"sold": sold[:-14], "promotion": pd.Series(promotion, DAYS)}).to_csv("plan.csv")
+    form = open_form("plan.csv", "forecast", verbose=False)
+    form.method.value, on_show(form)["known"].value = "Poles", ["'promotion'"]
+    assert "horizon=14" in press(form, "Fit and check") and form.model is None
+    on_show(form)["horizon"].value = "14"
+    press(form, "Fit and check", "Save")
+    forecast = load("plan_model_1").predict(future=form.data[-14:])["sold"]
+    assert promotion[-14:].any() and f"{DAYS[-14]:%Y-%m-%d}" in text(form.results)
+    np.testing.assert_allclose(forecast, sold[-14:], rtol=0.05)
+    form.source.file.value = "sales.csv"
+    assert "known" not in form.choices.arguments()
+
+
+def test_a_long_table_is_forecast_for_each_id():
+    sales = pd.read_csv("sales.csv")
+    pd.concat([sales.assign(shop=shop) for shop in ("north", "south")]).to_csv("shops.csv", index=False)
+    form = open_form("shops.csv", "forecast", id="shop", horizon=7, verbose=False)
+    form.method.value = "Poles"
+    assert press(form, "Fit and check").startswith("Fitted")
+    assert form.model.predict().shape == (7, 2)
+
+
+def test_advice_to_use_the_other_reader_names_its_task():
+    assert 'the task "forecast"' in text(open_form("sales.csv").message)
 
 
 @pytest.mark.parametrize(("task", "file"), [("classify", "waves"), ("regress", "speeds")])

@@ -31,7 +31,7 @@ _HOMES = {
     "load": "loading",
     "load_dataset": "data.datasets",
     "lorenz": "dyan.systems",
-    "open_form": "form.page",
+    "open_form": "form",
     "read_cases": "data.readers",
     "read_history": "data.readers",
 }
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     from .dyan.pole_forecaster import PoleForecaster as PoleForecaster
     from .dyan.systems import carleman as carleman
     from .dyan.systems import lorenz as lorenz
-    from .form.page import open_form as open_form
+    from .form import open_form as open_form
     from .llm.model import LanguageModel as LanguageModel
     from .loading import load as load
 else:

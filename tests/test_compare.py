@@ -1,8 +1,5 @@
 """`compare`: the same split and seeds for all, honest controls, and a verdict that admits ties."""
 
-import subprocess
-import sys
-
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -106,8 +103,8 @@ def test_the_llm_is_loaded_once_and_a_classifiers_rows_share_pretraining(
     load, pretrain = LanguageModel.__init__, pretraining.pretrain
     monkeypatch.setattr(LanguageModel, "__init__", lambda *a, **k: loads.append(1) or load(*a, **k))
     monkeypatch.setattr(pretraining, "pretrain", lambda *a: steps.append(a[2].steps) or pretrain(*a))
-    data = split(name) if "Classifier" in name else [history()]
-    compare(quick(name, tiny_folder(tmp_path)), *data, seeds=2)
+    data = split(name) if "Classifier" in name else [history(120)]
+    compare(quick(name, tiny_folder(tmp_path)), *data, seeds=2, stride=16)
     assert len(loads) == 1 and steps == 2 * each_seed
 
 
@@ -149,13 +146,6 @@ def test_dyan_is_judged_from_either_side():
     assert f"{result.table.loc['DYAN layer', 'accuracy']:.3f} with it" in result.verdict
 
 
-def test_importing_compare_loads_neither_transformers_nor_aeon():
-    code = (
-        "import sys, tsllm_nb.comparison; assert not {'transformers', 'aeon', 'matplotlib'} & {*sys.modules}"
-    )
-    subprocess.run([sys.executable, "-c", code], check=True)
-
-
 @pytest.mark.parametrize(
     ("name", "changes"),
     [("TESTForecaster", {}), ("TESTForecaster", {"mix_channels": True}), ("DYANForecaster", {})],
@@ -163,10 +153,10 @@ def test_importing_compare_loads_neither_transformers_nor_aeon():
 def test_a_forecasters_score_is_its_own_backtest_of_the_last_rows(llm, name, changes):
     frame, model = history(), quick(name, llm, **changes)
     frame.iloc[200:203, 0] = np.nan
-    result = compare(model, frame, seeds=1)
+    result = compare(model, frame, seeds=1, stride=6)
     own = TEST_ROWS if "TEST" in name else ["DYAN layer", "no DYAN layer"]
     assert list(result.table.index) == own + FORECAST_BASELINES
-    backtest = clone(model).fit(frame.iloc[:192]).backtest(frame)
+    backtest = clone(model).fit(frame.iloc[:192]).backtest(frame, stride=6)
     assert result.table["MSE"].iloc[0] == pytest.approx(backtest.mse, rel=1e-3)
     assert f"{backtest.windows} forecasts" in result.notes[0]
 

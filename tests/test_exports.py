@@ -63,10 +63,10 @@ def test_importing_the_package_loads_nothing_heavy():
     assert not {"torch", "transformers", "aeon", "matplotlib"} & set(loaded.split())
 
 
-def test_transformers_waits_until_a_language_model_is_loaded():
-    code = "import gc, sys; from tsllm_nb import TESTClassifier; print(gc.isenabled(), *sys.modules)"
+def test_transformers_aeon_and_matplotlib_wait_until_they_are_used():
+    code = "import gc, sys; from tsllm_nb import TESTClassifier, compare; print(gc.isenabled(), *sys.modules)"
     collecting, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert collecting == "True" and "transformers" not in loaded
+    assert collecting == "True" and not {"transformers", "aeon", "matplotlib"} & set(loaded)
 
 
 @pytest.mark.parametrize("name", tsllm_nb.__all__)

@@ -4,14 +4,13 @@
 
 # %% auto #0
 __all__ = ['Marks', 'Indices', 'FEWEST_GROUPS', 'MOST_DTW_CELLS', 'MOST_REFITTED_STEPS', 'margin_of_mean', 'margin_of_ratio',
-           'Gap', 'Metric', 'Trial', 'as_arrays', 'random_split', 'group_split', 'time_split', 'Relations',
-           'relations_of', 'split_cases', 'case_metric', 'strangers', 'leaks', 'case_baselines', 'CaseTrial',
-           'HistoryTrial']
+           'Gap', 'Metric', 'random_split', 'group_split', 'time_split', 'Relations', 'relations_of', 'split_cases',
+           'case_metric', 'strangers', 'leaks', 'CaseTrial', 'HistoryTrial']
 
 # %% ../nbs/5_reference/evaluation.ipynb #3f390628
 import math
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -66,9 +65,8 @@ def margin_of_ratio(ours: Marks, theirs: Marks, forecasts: float) -> float:
         return 0.0
     departures = ours / ours.mean() - theirs / theirs.mean()
     by_seed = [departures.mean(axis=1)] if len(departures) > 1 else []
-    spread = max(
-        margin_of_mean(departures.mean(axis=0), *by_seed), 2 / math.sqrt(forecasts) * (forecasts < 8)
-    )
+    least = 2 / math.sqrt(forecasts) if forecasts < 8 else 0.0
+    spread = max(least, margin_of_mean(departures.mean(axis=0), *by_seed))
     return 2 * math.sqrt(ours.mean() * theirs.mean()) * math.sinh(min(spread, 50) / 2)
 
 # %% ../nbs/5_reference/evaluation.ipynb #fb64bfc1
@@ -130,25 +128,6 @@ class Metric:
         names = pd.Index(list(marks), name="model")
         return pd.DataFrame(rows, names, [self.name, "spread", "gap", "margin", "outcome"])
 
-# %% ../nbs/5_reference/evaluation.ipynb #7768f7c6
-class Trial(Protocol):
-    metric: Metric
-    X: Any  # the training data
-    y: Any
-    notes: list[str]  # what a reader of the scores should know
-
-    def baselines(self) -> dict[str, Any]:
-        """The cheap models, unfitted, by name."""
-
-    def marks(self, model: Any) -> NDArray[np.float64]:
-        """A fitted model's mark on each unit of the test."""
-
-
-def as_arrays(cases: Cases) -> list[NDArray[np.float64]]:
-    """Each case as a (channels, time) view."""
-    steps, ends = cases.steps.numpy(), cases.starts + cases.lengths
-    return [steps[start:end].T for start, end in zip(cases.starts.tolist(), ends.tolist(), strict=True)]
-
 # %% ../nbs/5_reference/evaluation.ipynb #0a0b1757
 Indices = NDArray[np.int64]
 
@@ -158,9 +137,7 @@ def random_split(codes: Indices, share: float) -> NDArray[np.bool_]:
     cases, counts = np.arange(len(codes)), np.bincount(codes)
     held = max(1, round(share * len(codes)))
     if len(codes) - held < 2:
-        raise ValueError(
-            f"test_share={share} leaves {len(codes) - held} of {len(codes)} cases to train on. Add cases."
-        )
+        raise ValueError(f"test_share={share} leaves {len(codes) - held} of {len(codes)} cases to train on.")
     stratify = codes if counts.min() > 1 and 1 < len(counts) <= min(held, len(codes) - held) else None
     return np.isin(cases, train_test_split(cases, test_size=held, stratify=stratify, random_state=0)[1])
 
@@ -180,9 +157,7 @@ def group_split(codes: Indices, groups: Indices, share: float) -> NDArray[np.boo
     return None if best is None else np.isin(groups, best)
 
 # %% ../nbs/5_reference/evaluation.ipynb #f419d60c
-def time_split(
-    codes: Indices, groups: Indices, places: Indices, window: int, share: float
-) -> list[NDArray[np.bool_]]:
+def time_split(codes: Indices, groups: Indices, places: Indices, window: int, share: float) -> list[Any]:
     """Which windows are trained on, and which tested. `places` are their first rows, on one time line."""
     lateness = pd.Series(places).groupby([groups, codes]).rank(pct=True).to_numpy()
     held = lateness > 1 - share + 1e-9
@@ -211,27 +186,22 @@ class Relations(NamedTuple):
         groups = pd.factorize(self.groups[tested])[0]
         if groups.max() + 1 >= FEWEST_GROUPS:
             return groups, []
-        stretches = (
-            np.arange(len(groups)) if self.places is None else self.places[tested] // (2 * self.window)
-        )
-        caution = f"The margins speak for the test's {groups.max() + 1} group(s), and not for new ones."
-        return pd.factorize(stretches)[0], [caution]
+        caution = f"The margins speak for the test's groups ({groups.max() + 1}), and not for new ones."
+        if self.places is None:
+            return np.arange(len(groups)), [caution]
+        return pd.factorize(self.places[tested] // (2 * self.window))[0], [caution]
 
 
 def relations_of(X: Any, cases: Cases, groups: Any = None) -> Relations | None:
     """From `groups`, or else from the recordings that `read_cases` cut X from."""
-    cut, window, places = recordings_of(X), int(cases.lengths.max()), None
-    if cut is not None:
-        places = pd.factorize(cut[0], use_na_sentinel=False)[0] * (cut[1].max() + 4 * window) + cut[1]
-    if groups is None:
-        return (
-            None if cut is None else Relations(pd.factorize(cut[0], use_na_sentinel=False)[0], places, window)
-        )
-    if np.shape(groups) != (len(cases),) or pd.isna(np.asarray(groups)).any():
-        raise ValueError(
-            f"groups must name the group of each of X's {len(cases):,} cases, with none missing."
-        )
-    return Relations(pd.factorize(np.asarray(groups))[0], places, window)
+    if groups is not None and (np.shape(groups) != (len(cases),) or pd.isna(np.asarray(groups)).any()):
+        raise ValueError(f"groups must name a group for each of X's {len(cases):,} cases, with none missing.")
+    window, places = int(cases.lengths.max()), None
+    if cut := recordings_of(X):
+        recordings, starts = pd.factorize(cut[0], use_na_sentinel=False)[0], cut[1]
+        places = recordings * (starts.max() + 4 * window) + starts
+        groups = recordings if groups is None else groups
+    return None if groups is None else Relations(pd.factorize(np.asarray(groups))[0], places, window)
 
 
 def split_cases(codes: Indices, related: Relations | None, share: float) -> tuple[Indices, Indices, str]:
@@ -279,40 +249,20 @@ def strangers(y: NDArray[Any], y_test: NDArray[Any]) -> list[str]:
     return [f"Test cases of a class that training lacks count as wrong: {len(unknown):,}."] if unknown else []
 
 
-def leaks(training: Cases, test: Cases, X: Any, X_test: Any) -> list[str]:
+def leaks(training: list[Any], test: list[Any], X: Any, X_test: Any) -> list[str]:
     """Notes on what the test shares with training."""
-    seen, notes = {hash(case.tobytes()) for case in as_arrays(training)}, []
-    if copies := sum(hash(case.tobytes()) in seen for case in as_arrays(test)):
+    seen, notes = {hash(case.tobytes()) for case in training}, []
+    if copies := sum(hash(case.tobytes()) in seen for case in test):
         notes.append(f"Copies of training cases flatter every score, and the test has {copies:,}.")
     ours, theirs = recordings_of(X), recordings_of(X_test)
     if ours and theirs and (shared := len(set(ours[0].tolist()) & set(theirs[0].tolist()))):
-        notes.append(f"{shared:,} recording(s) have the same id in training and test: shared ones flatter.")
+        notes.append(f"Recordings with the same id in training and test flatter every score: {shared:,}.")
     return notes
 
-# %% ../nbs/5_reference/evaluation.ipynb #541a833c
+# %% ../nbs/5_reference/evaluation.ipynb #c0825fab
 MOST_DTW_CELLS = 10**10  # about a minute on one core
 
 
-def case_baselines(training: Cases, test: Cases, regression: bool) -> tuple[dict[str, Any], list[str]]:
-    """The cheap models that suit this size, and notes on what was cut."""
-    models, notes = {"MiniRocket": minirocket(regression=regression)}, []
-    if (filters := rocket_filters(len(training))) < rocket_filters(1):
-        notes.append(f"MiniRocket had {filters:,} filters, not {rocket_filters(1):,}, to save memory.")
-    if (cells := dtw_cells(training, test)) <= MOST_DTW_CELLS:
-        models["1-NN DTW"] = dtw(regression=regression)
-    else:
-        notes.append(
-            f"1-NN DTW was left out: it would take {cells:.1e} differences, and the limit is "
-            f"{MOST_DTW_CELLS:.0e}. tsllm_nb.classic.dtw() runs it regardless."
-        )
-    extremes = as_arrays(training[training.lengths.argsort()[[0, -1]]])
-    for model in models.values():  # aeon compiles on first use, which is no part of a method's time
-        model.fit(extremes, [0, 1]).predict(extremes[:1])
-    return models | (
-        {"training mean": DummyRegressor()} if regression else {"commonest class": DummyClassifier()}
-    ), notes
-
-# %% ../nbs/5_reference/evaluation.ipynb #c0825fab
 class CaseTrial:
     """Classification, or with `regression` one number for each case. `held` numbers the test's cases."""
 
@@ -335,41 +285,47 @@ class CaseTrial:
         names = names or names_of(X)
         self.regression, training = regression, check_cases(X, None, names)
         y = self._answers(y, training)
+        codes = np.zeros(len(y), int) if regression else check_labels(y, len(y))[1].numpy()
         if X_test is None:
-            codes = np.zeros(len(y), int) if regression else check_labels(y, len(y))[1].numpy()
             related = relations_of(X, training, groups)
-            kept, self.held, note = split_cases(codes, related, share)
-            training, test, y, y_test, self.notes = (
-                training[kept],
-                training[self.held],
-                y[kept],
-                y[self.held],
-                [note],
-            )
+            kept, self.held, *self.notes = split_cases(codes, related, share)
+            training, y, test, y_test = training[kept], y[kept], training[self.held], y[self.held]
         else:
-            (check_targets if regression else check_labels)(y, len(y))
             try:
                 test = check_cases(X_test, training.channels, names)
                 y_test = self._answers(y_test, test)
             except ValueError as error:
                 raise ValueError(f"In the test set: {error}") from None
             related, self.held, self.notes = relations_of(X_test, test), np.arange(len(test)), []
+        self.X, self.X_test = ([case.numpy() for case in cases.each()] for cases in (training, test))
+        self.y, self.y_test, self.dtw_cells = y, y_test, dtw_cells(training, test)
         units, caution = (None, []) if related is None else related.units(self.held)
-        self.notes += (
-            caution + ([] if regression else strangers(y, y_test)) + leaks(training, test, X, X_test)
-        )
-        self.metric, self.cases = case_metric(y, y_test, regression, units), (training, test)
-        self.X, self.y, self.X_test, self.y_test = as_arrays(training), y, as_arrays(test), y_test
+        self.metric = case_metric(y, y_test, regression, units)
+        self.notes += caution + ([] if regression else strangers(y, y_test))
+        self.notes += leaks(self.X, self.X_test, X, X_test)
 
     def _answers(self, y: Any, cases: Cases) -> NDArray[Any]:
         return check_targets(y, len(cases)).numpy() if self.regression else one_per_case(y, len(cases))
 
     def baselines(self) -> dict[str, Any]:
-        models, notes = case_baselines(*self.cases, self.regression)
-        self.notes += notes
-        return models
+        """The cheap models that suit this size, unfitted, by name. What was cut goes into the notes."""
+        models = {"MiniRocket": minirocket(regression=self.regression)}
+        if (filters := rocket_filters(len(self.X))) < (usual := rocket_filters(1)):
+            self.notes.append(f"MiniRocket had {filters:,} filters, not {usual:,}, to save memory.")
+        if self.dtw_cells <= MOST_DTW_CELLS:
+            models["1-NN DTW"] = dtw(regression=self.regression)
+        else:
+            cost = f"it would take {self.dtw_cells:.1e} differences, and the limit is {MOST_DTW_CELLS:.0e}"
+            self.notes.append(f"1-NN DTW was left out: {cost}. tsllm_nb.classic.dtw() runs it regardless.")
+        extremes = [min(self.X, key=np.size), max(self.X[::-1], key=np.size)]
+        for model in models.values():  # aeon compiles on first use, which is no part of a method's time
+            model.fit(extremes, [0, 1]).predict(extremes[:1])
+        if self.regression:
+            return models | {"training mean": DummyRegressor()}
+        return models | {"commonest class": DummyClassifier()}
 
-    def marks(self, model: Any) -> NDArray[np.float64]:
+    def marks(self, model: Any) -> Marks:
+        """A fitted model's mark on each case of the test."""
         predictions = model.predict(self.X_test)
         marks = (predictions - self.y_test) ** 2 if self.regression else predictions == self.y_test
         return np.asarray(marks, dtype=np.float64)
@@ -378,19 +334,14 @@ class CaseTrial:
 MOST_REFITTED_STEPS = 10**6  # of all the contexts that ETS is fitted to: about a minute on one core
 
 
-def _training_rows(
-    lengths: Tensor, context: int | None, horizon: int, share: float
-) -> tuple[Tensor, Tensor, str]:
+def _training_rows(lengths: Tensor, context: Any, horizon: int, share: float) -> tuple[Tensor, Tensor, str]:
     """How many rows of each history are for training, the first row of its test, and that in words."""
     held = (share * lengths.double()).round().long().clamp(min=horizon)
     if context and len(lengths) > 1 and (lengths - held < context + horizon).all():
         count = min(len(lengths) - 1, max(1, round(share * len(lengths))))
         whole = torch.arange(len(lengths)) >= len(lengths) - count
-        return (
-            lengths * ~whole,
-            lengths.where(~whole, (lengths - horizon).clamp(1, context)),
-            f"the last {count:,} histories, which are too short to split",
-        )
+        first = lengths.where(~whole, (lengths - horizon).clamp(1, context))
+        return lengths * ~whole, first, f"the last {count:,} histories, which are too short to split"
     rows = (lengths - held).where(lengths - held >= horizon, lengths)
     return rows, rows, f"the last {int(held[0]):,} rows" if len(lengths) == 1 else "the end of each history"
 
@@ -402,22 +353,14 @@ class HistoryTrial:
         histories = check_histories(history, known=model.known, id=model.id)
         self.model, self.stride, self.y = model, stride, None
         horizon, lengths = check_count("horizon", model.horizon), histories.cases.lengths
-        rows, self.first, part = _training_rows(
-            lengths, model.context and check_count("context", model.context), horizon, share
-        )
+        context = model.context and check_count("context", model.context)
+        rows, self.first, part = _training_rows(lengths, context, horizon, share)
         if not (tested := lengths - self.first >= horizon).any():
-            histories.require_rows(
-                3 * horizon, f"a test with horizon={horizon}", "Give more rows, or shorten it."
-            )
+            histories.require_rows(3 * horizon, f"a test with {horizon=}", "Give more rows, or shorten it.")
             raise ValueError(f"test_share={share} leaves too few rows to train on. Lower it.")
         self.X, self.history = as_given(between(histories, 0 * rows, rows)), history
-        self.shared = {
-            "horizon": horizon,
-            "id": model.id,
-            "known": model.known,
-            "device": "cpu",
-            "verbose": False,
-        }
+        self.shared = {"horizon": horizon, "id": model.id, "known": model.known}
+        self.shared |= {"device": "cpu", "verbose": False}
         naive = NaiveForecaster(context=model.context, **self.shared)
         probe = naive.fit(self.X).backtest(history, self.first, stride=stride)
         self.notes = [f"The test is {part}: {probe.windows:,} forecasts of {horizon:,} steps."]
@@ -439,19 +382,15 @@ class HistoryTrial:
         rules = {"ETS": ETSForecaster, "Theta": ThetaForecaster}
         if self.refitted > MOST_REFITTED_STEPS:
             enough = self.stride * math.ceil(self.refitted / MOST_REFITTED_STEPS)
-            self.notes.append(
-                f"ETS and Theta, refitted for every forecast, were left out. They run with stride={enough}."
-            )
+            why = "ETS and Theta, refitted for every forecast, were left out."
+            self.notes.append(f"{why} They run with stride={enough}.")
             rules = {}
         rules |= {"seasonal naive": SeasonalNaiveForecaster, "naive": NaiveForecaster}
         return models | {name: kind(**self.shared) for name, kind in rules.items()}
 
     def marks(self, model: Any) -> NDArray[np.float64]:
-        rows = model.backtest(self.history, self.first, stride=self.stride).by_row.set_index(
-            ["history", "row"]
-        )
-        squares = (rows["mse"] * rows["values"]).reindex(self.units.index, fill_value=0)
-        totals = np.bincount(self.units, squares)
-        return np.asarray(
-            totals * len(totals) / rows["values"].sum()
-        )  # so that their mean is that of all values
+        """A fitted model's mark on each unit. Their mean is that of all values."""
+        rows = model.backtest(self.history, self.first, stride=self.stride).by_row
+        squares = (rows["mse"] * rows["values"]).set_axis(pd.MultiIndex.from_frame(rows[["history", "row"]]))
+        totals = np.bincount(self.units, squares.reindex(self.units.index, fill_value=0))
+        return np.asarray(totals * len(totals) / rows["values"].sum())

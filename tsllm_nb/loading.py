@@ -204,9 +204,7 @@ def load(
     Processes.join(choose_device(device)).gather(None)  # the main process may still be saving
     path = Path(folder).expanduser() / "model.json"
     if not path.is_file():
-        raise ValueError(
-            f"There is no saved model in {folder}: {path} is missing. Pass the folder given to save."
-        )
+        raise ValueError(f"There is no saved model in {folder}: {path} is missing. Pass save's folder.")
     find = partial(_find, list(classes))
     try:
         saved = storage.read(path, find)
@@ -214,6 +212,4 @@ def load(
     except _NotGiven as error:
         raise ValueError(str(error)) from None
     except (AttributeError, KeyError, TypeError) as error:
-        raise ValueError(
-            f"{path} does not describe a model of this version of tsllm_nb: {error!r}"
-        ) from error
+        raise ValueError(f"{path} does not describe a model of this version: {error!r}") from error

@@ -53,8 +53,7 @@ from ..core.training import Trainer, map_cases, usual_modes
 from ..data.calendars import check_table
 from ..data.series import Batch, Cases, Scaler
 from ..data.tables import as_pandas
-from ..llm.model import LanguageModel
-from ..llm.writing import Texts, check_writes, read_texts
+from ..llm.model import LanguageModel, Texts, check_writes, read_texts
 
 # %% ../../nbs/5_reference/align/describer.ipynb #a5f44137
 def channel_names(X: Any, channels: int) -> list[Any]:

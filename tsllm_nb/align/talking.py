@@ -26,8 +26,7 @@ from ..core.settings import Settings, setting
 from ..core.training import Step, Trainer
 from ..data.series import Batch
 from ..llm.loading import spell
-from ..llm.model import LanguageModel
-from ..llm.writing import Texts, next_token_scores, write_lines
+from ..llm.model import LanguageModel, Texts, next_token_scores, write_lines
 
 # %% ../../nbs/2_test/16_talking.ipynb #c4d8008f
 def sketch(batch: Batch) -> Tensor:

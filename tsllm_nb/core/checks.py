@@ -64,9 +64,7 @@ def _real_array(values: Any, name: str) -> NDArray[Any]:
     except ValueError:
         raise ValueError(f"{name} has rows of different lengths. Pad the shorter ones with NaN.") from None
     if array.dtype.kind == "c":
-        raise ValueError(
-            f"Complex data not supported: split the complex {name} into real and imaginary channels."
-        )
+        raise ValueError(f"Complex data not supported: give the complex {name}'s parts a channel each.")
     if array.dtype.kind == "O":
         array = np.where(pd.isna(array), np.nan, array)
     if array.dtype.kind not in "biuf" and infer_dtype(array.ravel(), skipna=True) not in NUMBERS:
@@ -92,7 +90,7 @@ LIMITS = {
 LARGEST = 1e100  # sums of squares stay finite in float64
 
 
-def check_limit(what: str, count: int, mend: str, name: str = "X") -> None:
+def check_limit(what: str, count: int, mend: str = "Take the cases in parts.", name: str = "X") -> None:
     if count > LIMITS[what]:
         raise ValueError(f"{name} has {count:,} {what}; the limit is {LIMITS[what]:,}. {mend}")
 
@@ -113,7 +111,7 @@ def names_of(X: Any) -> dict[str, Any]:
     """The `channels`, `columns` and time `step` that X knows, as plain data."""
     parts = [_known(as_pandas(X))]
     if isinstance(X, list | tuple):
-        check_limit("cases", len(X), "Take them in parts.")
+        check_limit("cases", len(X))
         parts = [_known(case, 2) for case in X if isinstance(case, NamedArray)]
     known = max(parts, key=lambda part: 0 if part.columns is None else len(part.columns), default=Known())
     names = {"channels": known.channels, "columns": known.columns}
@@ -197,10 +195,7 @@ LAYOUTS = "Pass an array (cases, channels, time) or (cases, time), or a list of 
 
 def _block_of_one(case: Any, index: int) -> NDArray[Any]:
     if isinstance(case, pd.DataFrame):
-        raise ValueError(
-            f"Case {index} is a DataFrame, whose axes could lie either way. "
-            "If its rows are time steps, pass frame.to_numpy().T."
-        )
+        raise ValueError(f"Case {index} is a DataFrame. If its rows are time steps, pass frame.to_numpy().T.")
     array = _real_array(case, f"Case {index}")
     if array.ndim == 0:
         raise ValueError(f"Case {index} is a single number. If X is one series, pass [X].")
@@ -214,12 +209,12 @@ def _blocks(X: Any) -> list[NDArray[Any]]:
     if isinstance(X, str | os.PathLike):
         raise ValueError("X is text or a path. Read the file first: X, y = read_cases(path).")
     if isinstance(X, list | tuple) or (getattr(X, "ndim", 0) == 1 and X.dtype == object):
-        check_limit("cases", len(X), "Take them in parts.")
+        check_limit("cases", len(X))
         return [_block_of_one(case, index) for index, case in enumerate(X)]
     X = np.asarray(X) if hasattr(X, "__array__") and not hasattr(X, "shape") else X
     if not hasattr(X, "shape"):
         raise ValueError(f"X is of type {type(X).__name__}. {LAYOUTS}")
-    check_limit("values", math.prod(X.shape), "Take the cases in parts.")
+    check_limit("values", math.prod(X.shape))
     array = _real_array(X, "X")
     if array.ndim not in (2, 3):
         mend = "Reshape your data: if it is one series, pass [X]." if array.ndim == 1 else LAYOUTS
@@ -243,10 +238,10 @@ def _check_shapes(blocks: list[NDArray[Any]], channels: int | None, along_time: 
                 f"Case {index} has {block.shape[1]} channels, but case 0 has {given}. Each case is "
                 "(channels, time): transpose it if time comes first, or fill an absent channel with NaN."
             )
-    check_limit("cases", count, "Take them in parts.")
+    check_limit("cases", count)
     check_limit("channels", given, "The axes are (cases, channels, time): are the last two swapped?")
     check_limit(along_time, max(block.shape[2] for block in blocks), "Resample, or cut it into windows.")
-    check_limit("values", sum(block.size for block in blocks), "Take the cases in parts.")
+    check_limit("values", sum(block.size for block in blocks))
     if channels not in (None, given):
         mend = "Pass the same channels, with NaN for any that is absent."
         if length == channels:
@@ -295,16 +290,12 @@ def check_cases(X: Any, channels: int | None = None, names: Any = None, *, trim:
     _check_shapes(blocks, channels, "time steps" if trim else "rows")
     lengths = np.repeat([block.shape[2] for block in blocks], [len(block) for block in blocks])
     steps = np.empty((lengths.sum(), blocks[0].shape[1]))
-    row = 0
-    for block in blocks:
-        count, width, length = block.shape
-        steps[row : row + count * length].reshape(count, length, width)[:] = block.swapaxes(1, 2)
-        row += count * length
+    ends = np.cumsum([block[:, 0].size for block in blocks])
+    for block, rows in zip(blocks, np.split(steps, ends[:-1]), strict=True):
+        rows.reshape(block.mT.shape)[:] = block.mT
     cases = _end_to_end(steps, lengths)
     if place := locate_beyond(cases, LARGEST):
-        raise ValueError(
-            f"X is infinite, or beyond {LARGEST:g}, at {place}. Write NaN there to make it a gap."
-        )
+        raise ValueError(f"X is infinite, or beyond {LARGEST:g}, at {place}. Write NaN there for a gap.")
     return _without_padding(cases) if trim else cases
 
 # %% ../../nbs/5_reference/core/checks.ipynb #ce5fb2f3
@@ -314,23 +305,18 @@ def one_per_case(y: Any, cases: int) -> NDArray[Any]:
         raise ValueError("y is missing: y should be a 1d array, with one label or target for each case.")
     if isinstance(y, torch.Tensor):
         y = _real_array(y, "y")
-    array = (
-        np.asarray(y) if hasattr(y, "shape") or hasattr(y, "__array__") else np.array(y, dtype=object)
-    )  # 1 must not become "1"
+    is_array = hasattr(y, "shape") or hasattr(y, "__array__")
+    array = np.asarray(y, None if is_array else object)  # in a list, 1 must not become "1"
     if array.shape not in ((cases,), (cases, 1)):
-        mend = "If y is one-hot, pass y.argmax(axis=1)." if array.shape[:1] == (cases,) else ""
-        raise ValueError(
-            f"X has {cases} cases, but y has shape {array.shape}. Pass one for each case. {mend}".strip()
-        )
+        mend = " If y is one-hot, pass y.argmax(axis=1)." if array.shape[:1] == (cases,) else ""
+        raise ValueError(f"X has {cases} cases, but y has shape {array.shape}. Pass one for each case.{mend}")
     if array.ndim == 2:
         warnings.warn("A column-vector y was passed when a 1d array was expected.", DataConversionWarning, 2)
     array = array.reshape(cases)
     missing = pd.isna(array) | np.ravel(y.mask if np.ma.is_masked(y) else False)
     if missing.any():
         raise ValueError(f"y is missing (NaN or None) for case {missing.argmax()}. Leave such cases out.")
-    if array.dtype == object and infer_dtype(array) in NUMBERS:
-        return np.array(array.tolist())
-    return array
+    return np.array(array.tolist()) if array.dtype == object and infer_dtype(array) in NUMBERS else array
 
 
 def check_labels(y: Any, cases: int) -> tuple[NDArray[Any], torch.Tensor]:

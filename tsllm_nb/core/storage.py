@@ -82,9 +82,7 @@ BUILDERS: dict[str, Callable[..., Any]] = {
     "levels": pd.MultiIndex.from_arrays,
     "index": lambda values, dtype, name: pd.Index(values, dtype, name=name, tupleize_cols=False),
     "series": pd.Series,
-    "frame": lambda data, index, columns: pd.DataFrame(dict(enumerate(data)), index).set_axis(
-        columns, axis=1
-    ),
+    "frame": lambda data, rows, names: pd.DataFrame(dict(enumerate(data)), rows).set_axis(names, axis=1),
 }
 
 # %% ../../nbs/5_reference/core/storage.ipynb #d73d2fb5
@@ -138,9 +136,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
     except ValueError:
         manifest = None
     if not isinstance(manifest, dict) or manifest.get("library") != "tsllm_nb":
-        raise ValueError(
-            f"{path} is cut off, corrupt or another program's. Use another folder or another copy."
-        )
+        raise ValueError(f"{path} is cut off, corrupt or another program's. Use another folder or copy.")
     version = manifest.get("format")
     if isinstance(version, int) and version > FORMAT:
         raise ValueError(
@@ -148,9 +144,7 @@ def _read_manifest(path: Path) -> dict[str, Any]:
             f"version {__version__} reads formats up to {FORMAT}. Upgrade tsllm_nb."
         )
     if version not in range(1, FORMAT + 1) or not TENSOR_FILE.fullmatch(str(manifest.get("tensors"))):
-        raise ValueError(
-            f"{path} is corrupt: its format or its tensors' file is not valid. Use another copy."
-        )
+        raise ValueError(f"{path} is corrupt: its format or its tensors' file is invalid. Use another copy.")
     return manifest
 
 

@@ -56,6 +56,11 @@ class Cases:
         """From each case, `lengths` steps that begin `offsets` steps in, cut at the case's end."""
         return Cases(self.steps, self.starts + offsets, (self.lengths - offsets).clamp(max=lengths))
 
+    def each(self) -> list[Tensor]:
+        """Every case as a (channels, time) view."""
+        places = zip(self.starts.tolist(), self.lengths.tolist(), strict=True)
+        return [self.steps[start : start + length].T for start, length in places]
+
     def batch(self, device: torch.device | str = "cpu") -> Batch:
         time = torch.arange(int(self.lengths.max()))
         inside = (time < self.lengths[:, None])[:, None]

@@ -26,7 +26,6 @@ from tqdm.auto import tqdm
 from ..core.checks import check_cases, check_labels, check_targets, names_of
 from ..core.settings import Configurable, Settings, argument, setting
 from ..core.windows import Histories, check_histories, stacked
-from ..data.series import Cases
 from .text import TextModel
 
 # %% ../../nbs/5_reference/llm/questions.ipynb #f19c4e32
@@ -79,14 +78,14 @@ class Questioner(Configurable, BaseEstimator):
 
     schema, preset = Wording, "default"
     llm: Any = argument("openai-community/gpt2", "A causal model's name or folder, or a `TextModel`.")
-    device: str = argument(
-        "auto", 'Where a named model runs: "cpu", "cuda", or "auto" for a GPU if one works.'
-    )
+    device: str = argument("auto", 'Where a named model runs: "cpu", "cuda", or "auto" for a working GPU.')
     verbose: bool = argument(True, "Progress bars for work that lasts over a second.")
 
-    def _prepare(self, wording: Any, channels: int) -> None:
+    def _prepare(self, wording: Any, channels: int, **fitted: Any) -> Self:
         llm = self.llm if isinstance(self.llm, TextModel) else TextModel(self.llm, device=self.device)
         self.wording_, self.llm_, self.channels_ = wording, llm, channels
+        self.__dict__.update(fitted)
+        return self
 
     def _questions(
         self, task: str, cases: Iterable[Tensor], room: int, choices: str = "", lead_in: str = ""
@@ -106,16 +105,11 @@ class Questioner(Configurable, BaseEstimator):
                     f"reads at most {limit}. Shorten it with fewer digits=, with form='summary', or with "
                     "points= (for a forecast, a shorter context or horizon)."
                 )
-        progress: Iterable[str] = tqdm(questions, "asking", disable=not self.verbose, leave=False, delay=1)
-        return progress
+        yield from tqdm(questions, "asking", disable=not self.verbose, leave=False, delay=1)
 
     def _cases(self, X: Any) -> list[Tensor]:
         check_is_fitted(self)
-        cases: Cases = check_cases(X, self.channels_, self.names_)
-        return [
-            cases.steps[start : start + length].T
-            for start, length in zip(cases.starts, cases.lengths, strict=True)
-        ]
+        return check_cases(X, self.channels_, self.names_).each()
 
 # %% ../../nbs/5_reference/llm/questions.ipynb #aacf80e4
 class QuestionClassifier(ClassifierMixin, Questioner):
@@ -130,9 +124,7 @@ class QuestionClassifier(ClassifierMixin, Questioner):
         wording = self.resolved_settings()
         if wording.form == "bare":
             raise ValueError("form='bare' asks no question. To classify, use 'digits' or 'summary'.")
-        self._prepare(wording, cases.channels)
-        self.classes_, self.names_ = classes, names_of(X)
-        return self
+        return self._prepare(wording, cases.channels, classes_=classes, names_=names_of(X))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         cases, answers = self._cases(X), [f" {label}." for label in self.classes_]
@@ -144,8 +136,7 @@ class QuestionClassifier(ClassifierMixin, Questioner):
 
     def predict(self, X: Any) -> NDArray[Any]:
         best = self.predict_proba(X).argmax(axis=1)
-        labels: NDArray[Any] = self.classes_[best]
-        return labels
+        return np.asarray(self.classes_[best])
 
 # %% ../../nbs/5_reference/llm/questions.ipynb #8b818eb8
 _NUMBER = re.compile(r"([-+]?(?:\d{1,30}(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d{1,2})?)([,;.]?)")
@@ -181,10 +172,8 @@ def ask_for_numbers(llm: TextModel, questions: Iterable[str], count: int) -> pd.
 
 def _report_unparsed(answers: pd.DataFrame, stand_in: str) -> None:
     if failed := int((~answers["parsed"]).sum()):
-        message = (
-            f"{failed} of {len(answers)} answers could not be parsed, and {stand_in} stands in. See ask()."
-        )
-        warnings.warn(message, stacklevel=3)
+        why = f"{failed} of {len(answers)} answers could not be parsed"
+        warnings.warn(f"{why}, and {stand_in} stands in. See ask().", stacklevel=3)
 
 # %% ../../nbs/5_reference/llm/questions.ipynb #4f987292
 LEAD_IN = 'The start of the answer, written for the model. "" is the paper\'s template.'
@@ -201,9 +190,7 @@ class QuestionRegressor(RegressorMixin, Questioner):
     def fit(self, X: Any, y: Any) -> Self:
         cases = check_cases(X)
         mean = float(check_targets(y, len(cases)).mean())
-        self._prepare(self.resolved_settings(), cases.channels)
-        self.mean_, self.names_ = mean, names_of(X)
-        return self
+        return self._prepare(self.resolved_settings(), cases.channels, mean_=mean, names_=names_of(X))
 
     def ask(self, X: Any) -> pd.DataFrame:
         """A row for each case: question, answer, numbers, parsed and prediction."""
@@ -239,24 +226,18 @@ class QuestionForecaster(Questioner):
         if wording.points is not None:
             raise ValueError("points= would change a forecast's time step. Shorten context instead.")
         history = self._check(check_histories(X), wording.context)
-        self._prepare(wording, history.cases.channels)
-        self.known_ = history
-        return self
+        return self._prepare(wording, history.cases.channels, known_=history)
 
     def _check(self, history: Histories, context: int) -> Histories:
         history.require_rows(context, f"context={context}", "Give more rows, or a shorter context.")
         for case, channel in stacked(history.last(context)).isnan().all(dim=2).nonzero()[:1].tolist():
-            raise ValueError(
-                f"{history.name(case)} ends with only gaps in channel {channel}. Use a longer context."
-            )
+            raise ValueError(f"{history.name(case)} ends with only gaps in channel {channel}. Raise context.")
         return history
 
     def _history(self, X: Any) -> Histories:
         check_is_fitted(self)
         known: Histories = self.known_
-        if X is None:
-            return known
-        return self._check(check_histories(X, known), self.wording_.context)
+        return known if X is None else self._check(check_histories(X, known), self.wording_.context)
 
     def _ask(self, history: Histories) -> pd.DataFrame:
         pasts, n = stacked(history.last(self.wording_.context)).flatten(0, 1), self.wording_.horizon
@@ -264,12 +245,9 @@ class QuestionForecaster(Questioner):
         task = "Forecast the next value of" if n == 1 else f"Forecast the next {n} values of"
         questions = self._questions(task, pasts[:, None], room, lead_in=self.lead_in)
         answers = ask_for_numbers(self.llm_, questions, n)
-        latest = [float(past[~past.isnan()][-1]) for past in pasts]
-        filled = [
-            (found + (found[-1:] or [last]) * n)[:n]
-            for found, last in zip(answers["numbers"], latest, strict=True)
-        ]
-        return answers.assign(prediction=filled)
+        latest = [[float(past[~past.isnan()][-1])] for past in pasts]
+        pairs = zip(answers["numbers"], latest, strict=True)
+        return answers.assign(prediction=[(found + (found[-1:] or last) * n)[:n] for found, last in pairs])
 
     def ask(self, X: Any = None) -> pd.DataFrame:
         """A row for each channel of each history: question, answer, numbers, parsed and prediction."""

@@ -6,14 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 from unittest.mock import patch
 
-import torch
-from quick_models import QUICK, outputs, quick, waves
-from tiny_models import tiny_llm
-from toy_estimator import Toy, toy, toy_data
+from tsllm_nb.core import importing
 
-from tsllm_nb import load
-from tsllm_nb.core import storage
-from tsllm_nb.core.training import Processes
+with importing():  # most of this script's time
+    import torch
+    from quick_models import QUICK, outputs, quick, waves
+    from tiny_models import tiny_llm
+    from toy_estimator import Toy, toy, toy_data
+
+    from tsllm_nb import load
+    from tsllm_nb.core import storage
+    from tsllm_nb.core.training import Processes
 
 
 def main(folder):

@@ -168,7 +168,7 @@ def with_scaled_gradients(function: Callable[..., Tensor], *inputs: Tensor) -> T
     def enlarge(gradient: Tensor) -> Tensor:
         nonlocal size
         size = gradient.norm().clamp(min=1e-30) / 16
-        return gradient / size
+        return gradient.div(size)
 
     views = [part.view_as(part) for part in inputs]  # no hook must outlive this call on the caller's tensor
     for view in (view for view in views if view.requires_grad):

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 import torch
 
-from benchmarks.common import HERE, Results, arguments, load_split, published, stored
+from benchmarks.common import DEVELOPMENT_SETS, HERE, Results, arguments, load_split, published, stored
 from benchmarks.scorecard import language_model
 from tsllm_nb import TESTClassifier, TESTEmbedder
 
@@ -20,8 +20,8 @@ COMMON: dict[str, Any] = {"preset": "paper", "random_state": 0, "verbose": False
 # From the encoder alone to the whole preset. Only the first is tried after every number of steps.
 READINGS: dict[str, dict[str, Any]] = {
     "tokens, ridge head": {"llm": None, "head": "ridge", "prompt": {"steps": 0}},
+    "eight equal tokens, ridge head": {"llm": None, "head": "ridge", "prompt": {"steps": 0}, "tokens": 8},
     "last layer, ridge head": {"head": "ridge", "prompt": {"steps": 0}},
-    "last layer, gradient head": {"prompt": {"steps": 0}},
     "whole preset": {},
 }
 
@@ -36,8 +36,8 @@ def table() -> pd.DataFrame:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.add_argument("--sets", nargs="+", default=["ECG200", "RacketSports", "GunPoint"])
-    parser.add_argument("--steps", nargs="+", type=int, default=[0, 30, 100, 300])
+    parser.add_argument("--sets", nargs="+", default=DEVELOPMENT_SETS[:-1])
+    parser.add_argument("--steps", nargs="+", type=int, default=[0, 20, 60, 200])
     parser.add_argument("--readings", nargs="+", choices=list(READINGS), default=list(READINGS))
     parser.set_defaults(results=FOLDER)
     options = parser.parse_args()

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
+from torch.nn import functional as F
 
 from .naming import start_naming
 from .pretraining import PAPER_EMBEDDER, EmbedderSettings, Embedding, fit_embedding, map_tokens
@@ -66,11 +67,11 @@ def facts_of(embedding: Embedding, reader: Reader) -> dict[str, Any]:
         "scale": reader.scale,
     }
 
-# %% ../../nbs/5_reference/align/embedder.ipynb #9f4259b3
-def token_weights(parts: Sequence[int]) -> Tensor:
-    """(tokens, 1) factors that give every way of cutting a series the same say, however many its tokens."""
+# %% ../../nbs/5_reference/align/embedder.ipynb #73b86d1c
+def token_weights(parts: Sequence[int], falling: float = 0.0) -> Tensor:
+    """(tokens, 1) factors, whose squares sum to one. A cut into n tokens has the say n ** -falling in all."""
     counts = torch.tensor(parts)
-    return (counts.repeat_interleave(counts) * len(parts)).rsqrt()[:, None]
+    return F.normalize(counts.repeat_interleave(counts) ** (-(1 + falling) / 2), dim=0)[:, None]
 
 # %% ../../nbs/5_reference/align/embedder.ipynb #f98d1d15
 class TESTEmbedder(NamesTokens, TransformerMixin, Estimator):

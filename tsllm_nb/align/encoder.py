@@ -101,13 +101,11 @@ class DeepEncoder(Encoder):
         hidden = self.first(packing.pack(batch.values))
         for block in self.blocks:
             hidden = block(hidden, packing)
-        # A token's last step is repeated up to the longest token's size, which leaves its maximum alone.
-        ahead = torch.arange(int(spans.sizes.max()), device=hidden.device)[:, None, None]
-        time = (spans.start + ahead).minimum(spans.stop - 1)
-        rows = packing.row[time, torch.arange(time.shape[1], device=hidden.device)[:, None]]
-        tokens = F.embedding(rows, hidden)  # (size, cases, tokens, hidden)
-        out: Tensor = F.linear(tokens, self.last.weight).max(dim=0).values + self.last.bias
-        return out
+        token, time = spans.cover(batch.values.shape[-1]).flatten(0, 1).nonzero().T
+        rows, sizes = packing.row[time, token // spans.start.shape[1]], spans.sizes.flatten()
+        # Each token is a "bag" of its steps' rows, so short tokens are not padded to the longest.
+        out = F.embedding_bag(rows, self.last(hidden), sizes.cumsum(dim=0) - sizes, mode="max")
+        return out.view(*spans.start.shape, -1)
 
 # %% ../../nbs/2_test/03_encoder.ipynb #1da20837
 class Decoder(nn.Module):

@@ -44,7 +44,8 @@ class Head(nn.Module):
         shared = torch.cat([level.mean(dim=0).expand_as(level) for level in variance.split(self.parts)])
         shared += shared.median(dim=1, keepdim=True).values + 1e-6 * states.square().mean() + 1e-12
         self.centre.copy_(states.mean(dim=0))
-        self.gain.copy_(token_weights(self.parts).to(states.device) * (shared * shared.shape[1] / 2).rsqrt())
+        say = token_weights(self.parts, falling=0.5)  # long tokens change least when a series shifts
+        self.gain.copy_(say.to(states.device) * (shared * shared.shape[1] / 2).rsqrt())
 
     def standardise(self, states: Tensor) -> Tensor:
         return ((states - self.centre) * self.gain).flatten(1)
@@ -69,7 +70,7 @@ def tune_prompt(
 ) -> None:
     """Equation 4: train the prompt and the head on the frozen encoder's (cases, tokens, width) output."""
     with torch.no_grad():
-        sample = torch.randperm(len(tokens), generator=torch.Generator().manual_seed(trainer.seed))[:32]
+        sample = torch.randperm(len(tokens), generator=torch.Generator().manual_seed(trainer.seed))[:16]
         head.calibrate(reader(tokens[sample].to(trainer.device)))
 
     def losses(step: Step) -> dict[str, Tensor]:
@@ -130,7 +131,7 @@ def descend_head(head: Head, features: Rows, goal: Goal, trainer: Trainer) -> No
 
 # %% ../../nbs/2_test/11_second_loop.ipynb #ad3988bc
 class HeadSettings(PromptedSettings):
-    prompt: PromptSettings = PromptSettings(steps=5, batch_size=16)
+    prompt: PromptSettings = PromptSettings(steps=5, batch_size=8)
     head: Literal["ridge", "gradient"] = setting(
         "ridge",
         'Solve the head in closed form after the prompt is tuned, or finish it by "gradient" steps.',

@@ -23,7 +23,7 @@ from torch.nn import functional as F
 from .augment import jitter, origins, permute, rescale, strong_view, weak_view
 from .encoder import Decoder, DeepEncoder, Encoder, autoencoding_loss
 from .feature import feature_loss
-from .instance import Momentum, Queue, instance_loss, projector, scatter, shrinkage
+from .instance import Momentum, Queue, instance_loss, projector, scatter, shrinkage, stretch
 from .naming import Naming, start_naming
 from tsllm_nb.align.prototypes import (
     PrototypeKind,
@@ -106,7 +106,7 @@ class PretrainingSettings(Settings):
         ge=0,
     )
     views: int = setting(
-        256, "Tokens in each kind of view for the wide encoder's closed form. 0: steps alone.", ge=0, le=4096
+        128, "Tokens in each kind of view for the wide encoder's closed form. 0: steps alone.", ge=0, le=4096
     )
     batch_size: int = setting(16, "Series in a step; fewer if they are long.", ge=2)
     learning_rate: float = setting(1e-3, "The encoder's peak rate.", gt=0)
@@ -277,7 +277,7 @@ def solve(
     """Set the encoder's axes and last layer from `sample`, longest case first. Returns its new tokens."""
     rows = torch.cat([encoder.rows(*tokens) for tokens in tokens_of(embedding, sample)])
     count = min(
-        settings.views // rows.shape[1] + 1, 4 + 100 * settings.views // int(sample.lengths.float().mean())
+        settings.views // rows.shape[1] + 1, 4 + 200 * settings.views // int(sample.lengths.float().mean())
     )
     moves = []
     for change in kinds_of_view(settings, generator):
@@ -291,9 +291,14 @@ def solve(
     encoder.find_axes(rows.flatten(0, 1), generator, moves)
     rows = (rows.flatten(0, 1) - encoder.centre) @ encoder.axes
 
-    scatters = [settings.instance * PULL * scatter(move @ encoder.axes) for move in moves]  # Equation 1
+    # Equation 1. Each view has one say, however far it moved.
+    scatters = [
+        settings.instance * PULL * scatter(F.normalize(move @ encoder.axes, eps=1e-3)) for move in moves
+    ]
     scatters.append(settings.feature * PULL * scatter(rows))  # Equation 2
     shrink = shrinkage(scatters, torch.eye(rows.shape[1], device=rows.device))
+    if settings.instance:
+        shrink = shrink @ stretch(rows @ shrink)
     shrink /= (rows @ shrink).norm(dim=1).mean() + 1e-2  # tokens are one unit long again
     layer, prototypes = encoder.last.weight.T, embedding.prototypes
     if settings.text_contrast:  # Equation 3
@@ -345,10 +350,9 @@ class EmbedderSettings(Settings):
 
 
 PAPER_EMBEDDER: dict[str, Any] = {
-    "tokens": 8,
     "encoder": {"kind": "deep", "alone": True, "depth": 10},
     "pretraining": {
-        "steps": 100,
+        "steps": 200,
         "batch_size": 8,
         "momentum": 0.99,
         "warp": 0,

@@ -42,9 +42,9 @@ def signals(values: Tensor, dilation: int) -> Tensor:
 
 def taps(values: Tensor, dilation: int) -> Tensor:
     """(cases, channels, time) -> (cases, time, 3 * channels * TAPS): all that a filter sees at each step."""
-    reach = (TAPS - 1) * dilation
-    padded = F.pad(signals(values, dilation), (reach, 0))
-    return padded.unfold(-1, reach + 1, 1)[..., ::dilation].transpose(1, 2).flatten(2)
+    padded = F.pad(signals(values, dilation), ((TAPS - 1) * dilation, 0))
+    # Copied a tap at a time, since whole runs of steps copy fastest.
+    return padded.unfold(-1, values.shape[-1], dilation).movedim(0, 2).flatten(0, 1).movedim(0, 2)
 
 # %% ../../nbs/2_test/04_wide_encoder.ipynb #629040f6
 def random_filters(count: int, channels: int, generator: Generator) -> Tensor:
@@ -78,8 +78,10 @@ class FilterBank(nn.Module):
         if groups < channels:
             self.groups.copy_(F.one_hot(torch.randperm(channels, generator=generator) % groups).T)
         self.weight.copy_(random_filters(len(self.weight), groups, generator))
-        steps = taps(self.groups @ batch.values, self.dilation)[batch.inside]
-        responses = steps[torch.randint(len(steps), (512,), generator=generator)] @ self.weight.T
+        places = batch.inside.nonzero()
+        case, time = places[torch.randint(len(places), (512,), generator=generator)].T
+        steps = taps(self.groups @ batch.values, self.dilation)[case, time]
+        responses = steps @ self.weight.T
         sharpness = 2 * 15 ** uniform(steps, len(self.weight), generator=generator)
         gain = sharpness / responses.std(dim=0).clamp(min=1e-4)
         picks = torch.randint(512, (1, len(gain)), generator=generator).to(steps.device)
@@ -89,13 +91,14 @@ class FilterBank(nn.Module):
     def forward(self, values: Tensor, pooling: Tensor) -> Tensor:
         """`pooling`, (cases, tokens, time), has rows that sum to one -> (cases, tokens, 1.5 * filters)"""
         # The bias is one more tap, which saves a pass over the responses.
-        seen = F.pad(taps(self.groups @ values, self.dilation), (0, 1), value=1)
+        seen = taps(self.groups @ values, self.dilation).movedim(2, 0)
+        seen = torch.cat([seen, torch.ones_like(seen[:1])]).movedim(0, 2)
         weight = torch.cat([self.weight, self.bias[:, None]], dim=1).T
 
         def pooled(seen: Tensor, pooling: Tensor) -> Tensor:
             signs = (seen @ weight).clamp_(-1, 1)
             first, second = signs.chunk(2, dim=-1)
-            return torch.cat([pooling @ signs, pooling @ (first * second)], dim=-1)
+            return torch.cat([pooling @ signs, pooling @ first.mul_(second)], dim=-1)
 
         steps = BLOCK if values.is_cpu else 512 * BLOCK
         cases, rows = max(1, steps // seen.shape[1]), []
@@ -150,9 +153,7 @@ class WideEncoder(Encoder):
     @torch.no_grad()
     def find_axes(self, rows: Tensor, generator: Generator, moves: Sequence[Tensor] = ()) -> None:
         """Set the axes from training tokens' (tokens, features). They also span any `moves` of those."""
-        # A feature that the moves upset counts for less.
-        unrest = sum(move.square().mean(dim=0) for move in moves) / max(1, len(moves))
-        deviation = (rows.var(dim=0, correction=0) + 2 * unrest).sqrt()
+        deviation = rows.std(dim=0, correction=0)
         deviation += 0.05 * deviation.mean() + 1e-3
         self.centre = rows.mean(dim=0)
         axes = main_axes(

@@ -12,9 +12,16 @@ from sklearn.linear_model import Lasso
 from tsllm_nb import carleman, fista, lorenz
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.dyan import coding
-from tsllm_nb.dyan.autoencoder import DYAN, LinearDynamics, autoencoder_losses
+from tsllm_nb.dyan.autoencoder import (
+    DYAN,
+    SOAP,
+    DYANSettings,
+    LinearDynamics,
+    autoencoder_losses,
+    build_autoencoder,
+)
+from tsllm_nb.dyan.forecaster import anchor_poles
 from tsllm_nb.dyan.poles import Poles, dictionary, pole_energy, pole_table, time_unit
-from tsllm_nb.dyan.settings import SOAP, DYANSettings, anchor_poles, build_autoencoder
 
 FORMS = {"factored": (6, 5), "gram": (30, 2)}  # steps and poles
 

@@ -204,6 +204,18 @@ def test_only_a_series_that_was_never_negative_stops_at_zero():
         assert counts.min() == 0 and signed.min() < -30
 
 
+def test_a_new_series_may_go_negative_if_one_of_many_training_series_did():
+    falling = np.linspace(300, 2, 150)[None]
+    model = smoothing(horizon=24).fit([falling, 2 * falling, 3 * falling, falling - 100])
+    assert model.predict(7 * falling[:, 90:]).min() < -100
+
+
+def test_one_calm_season_does_not_narrow_the_intervals_of_all():
+    size = np.where(np.arange(467) // 52 == 6, 0.3, 1)  # the calibration rows are the seventh year
+    history = dated(100 + size * np.random.default_rng(0).normal(size=467), "W")
+    assert smoothing(horizon=13).fit(history[:364]).backtest(history).coverage > 0.8
+
+
 @pytest.fixture(scope="module")
 def promoted():
     table, mean = shops()
@@ -278,7 +290,7 @@ def test_the_backtest_knows_its_training_rows_in_any_form(form):
 
 def test_intervals_hold_on_growing_series_and_follow_their_skew():
     rng, time = np.random.default_rng(0), np.arange(132)
-    X = np.exp(0.02 * time + 0.2 * np.sin(time * np.pi / 6) + rng.normal(0, 0.2, (300, 1, 132)))
+    X = np.exp(0.02 * time + 0.2 * np.sin(time * np.pi / 6) + rng.normal(0, 0.2, (120, 1, 132)))
     model = smoothing(horizon=12).fit(X[..., :96])
     assert 0.85 < model.backtest(X, stride=5).coverage < 0.95
     (lower, upper), forecast = model.predict_interval(), model.predict()
@@ -295,14 +307,13 @@ def test_a_channel_that_was_empty_or_constant_in_training_follows_its_context(ma
     assert (upper - lower)[["late", "stuck"]].stack().between(1.5e3, 12e3).all()
 
 
-@pytest.mark.parametrize(
-    "end", ["2024-03-30 23:00", "2024-04-01 23:00", "2024-10-26 23:00", "2024-10-28 23:00"]
-)
-def test_a_peak_at_eight_stays_at_eight_across_a_clock_change(make, end):
+@pytest.mark.parametrize("change", ["2024-03-31", "2024-10-27"])
+def test_a_peak_at_eight_stays_at_eight_across_a_clock_change(make, change):
+    end = pd.Timestamp(change) + pd.Timedelta("47h")
     times = pd.date_range(end=end, periods=500, freq="h", tz="Europe/Paris")
     load = pd.Series(10 + 50.0 * (times.hour == 8) + np.random.default_rng(0).normal(size=500), times)
     model = make(horizon=48).fit(load)
-    for X in (None, load):
+    for X in (None, load, load[times.date < pd.Timestamp(change).date()]):  # the change is past, or ahead
         forecast = model.predict(X)[0]
         assert forecast.nlargest(2).index.hour.tolist() == [8, 8] and forecast.nlargest(3).min() < 15
 

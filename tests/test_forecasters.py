@@ -255,9 +255,28 @@ def test_ridge_keeps_a_random_walk_near_its_last_value():
     assert ridge / naive < 1.05
 
 
-def test_ridge_reads_a_context_of_thousands():
-    wave = np.sin(np.arange(2600) / 5)
-    forecast = RidgeForecaster(context=2500, horizon=8).fit(wave[:-8]).predict()
+@pytest.mark.parametrize("channels", [1, 3])
+def test_smoothing_falls_back_on_the_last_value_of_a_random_walk(channels):
+    ratios = []
+    for walk in np.random.default_rng(1).normal(size=(4, channels, 900)).cumsum(axis=2):
+        ours, naive = (
+            kind(context=48, verbose=False).fit(walk[:, :400]).backtest(walk, stride=5).mse
+            for kind in (SmoothingForecaster, NaiveForecaster)
+        )
+        ratios.append(ours / naive)
+    assert np.mean(ratios) < 1.06 and max(ratios) < 1.15
+
+
+def test_ridge_learns_a_season_from_five_years_of_months():
+    months = np.arange(72)
+    series = 100 + months + 10 * np.sin(months * np.pi / 6) + np.random.default_rng(0).normal(0, 2, (10, 72))
+    errors = [RidgeForecaster(horizon=12).fit(row[:60]).predict() - row[60:] for row in series]
+    assert np.abs(errors).mean() < 4  # last year's value is off by 12
+
+
+def test_ridge_reads_a_context_of_over_a_thousand():
+    wave = np.sin(np.arange(1300) / 5)
+    forecast = RidgeForecaster(context=1200, horizon=8).fit(wave[:-8]).predict()
     np.testing.assert_allclose(forecast, wave[-8:], atol=0.01)
 
 

@@ -8,9 +8,8 @@ from scipy.signal import lfilter
 from sklearn.exceptions import NotFittedError
 
 from tsllm_nb import PoleForecaster, carleman, compare, load
-from tsllm_nb.dyan import mode_search, pole_forecaster
-from tsllm_nb.dyan.modes import Fit, Modes
-from tsllm_nb.dyan.noise import FOREVER, WHITE, Noise, Whitener, readings_of
+from tsllm_nb.dyan import pole_forecaster
+from tsllm_nb.dyan.modes import FOREVER, WHITE, Fit, Modes, Noise, Whitener, readings_of
 from tsllm_nb.plots.poles import plot_modes, plot_periods, plot_poles
 
 T = np.arange(1000)
@@ -148,11 +147,11 @@ def test_intervals_hold_far_ahead_where_the_poles_error_counts():
 def test_fista_brings_in_many_modes_a_round_and_leaves_aliases_out(monkeypatch):
     angles = np.array([0.3, 0.75, 1.1, 1.7, 2.3, 2.9])
     signal = np.where(T % 7 < 2, np.nan, np.cos(angles[:, None] * T).sum(axis=0) + 0.1 * noise(1000))
-    rounds = list(mode_search.search(readings_of([signal[None]]), 20))
+    rounds = list(pole_forecaster.search(readings_of([signal[None]]), 20))
     assert len(rounds) == 2
-    np.testing.assert_allclose(np.sort(mode_search.propose(rounds[0])[0].angle), angles, atol=3e-3)
-    monkeypatch.setattr(mode_search, "fista", lambda atoms, signals, *_, **__: 0 * atoms.T @ signals)
-    assert len(list(mode_search.search(readings_of([signal[None]]), 20))) > 6
+    np.testing.assert_allclose(np.sort(pole_forecaster.propose(rounds[0])[0].angle), angles, atol=3e-3)
+    monkeypatch.setattr(pole_forecaster, "fista", lambda atoms, signals, *_, **__: 0 * atoms.T @ signals)
+    assert len(list(pole_forecaster.search(readings_of([signal[None]]), 20))) > 6
 
 
 def test_fista_leaves_out_the_modes_that_a_history_lacks(monkeypatch):
@@ -234,9 +233,9 @@ def test_compare_ranks_it_first_on_a_sum_of_waves():
     assert errors.idxmin() == "PoleForecaster" and "ridge" in errors
 
 
-def test_a_new_history_may_go_below_zero_if_most_training_histories_did():
+def test_a_new_history_may_go_below_zero_if_any_training_history_did():
     X = np.cos(0.2 * T[:100] + np.arange(4)[:, None, None]) + 0.01 * noise(4, 1, 100)
-    X[0] += 2
+    X[1:] += 2
     assert fitted(X).predict(np.cos(0.2 * T[None, :14] - 1.3)).min() < -0.9
 
 

@@ -18,7 +18,7 @@ from torch import Tensor
 import tsllm_nb
 from .core import importing, storage
 from .core.estimator import Estimator
-from .core.forecast_errors import landmarks
+from .core.forecast_task import landmarks
 from .core.training import Processes, choose_device, seeded, usual_modes
 from .core.windows import unstacked
 from .data.series import Scaler

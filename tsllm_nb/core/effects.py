@@ -34,10 +34,8 @@ def baseline_remover(rows: Rows, seasons: Sequence[int], block: int) -> Callable
     def remove(columns: Tensor, weight: Tensor) -> Tensor:
         def along(shape: Tensor, groups: Tensor, values: Tensor) -> Tensor:
             count = int(groups.max()) + 1
-            sizes = _total(weight * shape * values, groups, count) / (
-                _total(weight * shape**2, groups, count) + 1e-9
-            )
-            return values - shape * sizes[groups]
+            overlap, length = (_total(weight * shape * other, groups, count) for other in (values, shape))
+            return values - shape * (overlap / (length + 1e-9))[groups]
 
         flat = torch.ones_like(weight)
         ramp = along(flat, blocks, rows.time[:, None].double())
@@ -56,15 +54,12 @@ def pool(gram: Tensor, moment: Tensor, variety: Tensor) -> tuple[Tensor, Tensor,
     shared = torch.linalg.solve((passed_on @ gram).sum(dim=0) + prior, (passed_on @ moment).sum(dim=0))
     departures = (doubt @ (moment - gram @ shared))[..., 0]
     measured = (1 - doubt.diagonal(dim1=1, dim2=2) / variety).sum(dim=0)
-    return (
-        shared.T,
-        shared.T + departures,
-        (departures.square().sum(dim=0) / (measured + 1e-3)).clamp(1e-6, 25),
-    )
+    variety = (departures.square().sum(dim=0) / (measured + 1e-3)).clamp(1e-6, 25)
+    return shared.T, shared.T + departures, variety
 
 
 def regress(rows: Rows, count: int, remove: Callable[..., Tensor], multiplies: bool) -> tuple[Tensor, Tensor]:
-    """(count + 1, features) coefficients, the shared ones last; and each series' squared error."""
+    """(count + 1, features) coefficients, the shared ones last; and the squared error."""
     y, series = rows.values[:, None], rows.series
     line, calm = ((y + 1) / 2).log() if multiplies else y, torch.ones_like(y)
     variety, sizes = y.new_full(rows.features.shape[1:], 0.1), _total(calm, series, count)
@@ -81,11 +76,9 @@ def regress(rows: Rows, count: int, remove: Callable[..., Tensor], multiplies: b
         errors = left - (x * own[series]).sum(dim=1, keepdim=True)
         line = (wanted - errors).clamp(-12, 8) if multiplies else wanted - errors
         calm = (16 * noise[series] / (weight * errors**2)).clamp(max=1)  # a wild reading counts for less
-    return torch.cat([own, shared]), _total(
-        calm * (y - (line.exp() if multiplies else line)) ** 2, series, count
-    )[:, 0]
+    return torch.cat([own, shared]), (calm * (y - (line.exp() if multiplies else line)) ** 2).sum()
 
-# %% ../../nbs/4_practice/05_many_series.ipynb #5b478669
+# %% ../../nbs/4_practice/05_many_series.ipynb #70e93294
 class Effects(TypedDict):
     usual: Tensor  # (inputs,): the value that has no effect
     reach: Tensor  # (inputs,): the range
@@ -95,10 +88,9 @@ class Effects(TypedDict):
     sizes: Tensor  # (series, channels): the unit of an effect that adds
 
 
-def features_of(inputs: Tensor, effects: Effects) -> Tensor:
+def features_of(inputs: Tensor, usual: Tensor, reach: Tensor, bends: Tensor) -> Tensor:
     """(rows, inputs) -> (rows, features). A gap counts as the usual value."""
-    bends = effects["bends"].flatten()
-    moved = ((inputs - effects["usual"]) / effects["reach"]).nan_to_num().clamp(-3, 3)
+    moved, bends = ((inputs - usual) / reach).nan_to_num().clamp(-3, 3), bends.flatten()
     past_bend = (moved.repeat(1, 2) - bends).clamp(min=0) - (-bends).clamp(min=0)
     return torch.cat([moved, past_bend[:, bends.isfinite()]], dim=1)
 
@@ -106,39 +98,31 @@ def features_of(inputs: Tensor, effects: Effects) -> Tensor:
 def learn_effects(everything: Rows, sizes: Tensor, seasons: Sequence[int], block: int) -> Effects:
     """`everything` has values of (rows, channels), and inputs for features. `sizes` is (series, channels)."""
     series, time, values, inputs = everything
-    thirds = inputs.nanquantile(
-        inputs.new_tensor([0, 0.5, 1, 1 / 3, 2 / 3]), dim=0, interpolation="lower"
-    ).nan_to_num()
-    usual, reach = thirds[1], (thirds[2] - thirds[0]).where(thirds[2] > thirds[0], torch.inf)
+    shares = inputs.new_tensor([0, 0.5, 1, 1 / 3, 2 / 3])
+    low, usual, high, *thirds = inputs.nanquantile(shares, dim=0, interpolation="lower").nan_to_num()
+    reach = (high - low).where(high > low, torch.inf)
     varied = torch.tensor([len(column.nan_to_num().unique()) > 8 for column in inputs.T])
-    bends = ((thirds[3:] - usual) / reach).where(varied, torch.inf)
-    effects = Effects(
-        usual=usual, reach=reach, bends=bends, multiplies=usual, coefficients=usual, sizes=sizes
+    bends = ((torch.stack(thirds) - usual) / reach).where(varied, torch.inf)
+    features = features_of(inputs, usual, reach, bends)
+    multiplies = torch.zeros(sizes.shape[1], dtype=torch.bool)
+    found = features.new_zeros(len(sizes) + 1, sizes.shape[1], features.shape[1])
+    for channel, y in enumerate((values / sizes[series]).T):
+        if (seen := ~y.isnan()).any():
+            rows = Rows(series[seen], time[seen], y[seen], features[seen])
+            remove = baseline_remover(rows, seasons, block)
+            found[:, channel], error = regress(rows, len(sizes), remove, False)
+            if (rows.values >= 0).all():
+                factors, rival = regress(rows, len(sizes), remove, True)
+                if 0.97 * rival <= error:
+                    multiplies[channel], found[:, channel] = True, factors
+    return Effects(
+        usual=usual, reach=reach, bends=bends, multiplies=multiplies, coefficients=found, sizes=sizes
     )
-    features, found = features_of(inputs, effects), []
-    for y, size in zip(values.T, sizes.T, strict=True):
-        seen = ~y.isnan()
-        rows = Rows(series[seen], time[seen], (y / size[series])[seen], features[seen])
-        if not seen.any():
-            found.append((False, features.new_zeros(len(sizes) + 1, features.shape[1])))
-            continue
-        remove = baseline_remover(rows, seasons, block)
-        best, errors = regress(rows, len(sizes), remove, False)
-        found.append((False, best))
-        if (rows.values >= 0).all():
-            best, rival = regress(rows, len(sizes), remove, True)
-            found[-1] = (True, best) if 0.97 * rival.sum() <= errors.sum() else found[-1]
-    multiplies, coefficients = zip(*found, strict=True)
-    return effects | {
-        "multiplies": torch.tensor(multiplies),
-        "coefficients": torch.stack(coefficients, dim=1),
-    }
 
 
 def factor_and_shift(effects: Effects, inputs: Tensor, series: Tensor, sizes: Tensor) -> Tensor:
     """(2, rows, channels): a value is its baseline times the first, plus the second. New series are -1."""
-    terms = enumerate(features_of(inputs, effects).T)
+    terms = enumerate(features_of(inputs, effects["usual"], effects["reach"], effects["bends"]).T)
     total = sum(effects["coefficients"][series, :, number] * column[:, None] for number, column in terms)
-    return torch.stack(
-        [(total * effects["multiplies"]).clamp(max=10).exp(), total * sizes * ~effects["multiplies"]]
-    )
+    multiplies = effects["multiplies"]
+    return torch.stack([(total * multiplies).clamp(max=10).exp(), total * sizes * ~multiplies])

@@ -81,9 +81,8 @@ def lorenz(
         x, y, z = state
         return np.array([sigma * (y - x), x * (rho - z) - y, x * y - beta * z])
 
-    return integrate(
-        velocity, _starts(cases, steps, seed, start, [(-20, 20), (-20, 20), (10, 40)]), steps, dt
-    )
+    box = [(-20, 20), (-20, 20), (10, 40)]
+    return integrate(velocity, _starts(cases, steps, seed, start, box), steps, dt)
 
 # %% ../../nbs/3_dyan/01_systems.ipynb #0a90d2a4
 def carleman(

@@ -13,9 +13,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import ConciseDateFormatter
+from matplotlib.ticker import MaxNLocator
 
 from ..dyan.pole_forecaster import PoleForecaster
+from .forecasts import drawn_times, label_time_axis
 from .style import BLUE, GREY, literal, new_axes
 
 # %% ../../nbs/5_reference/plots/poles.ipynb #c1a462bd
@@ -28,16 +29,12 @@ def unit_disc(ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _areas(table: pd.DataFrame) -> pd.Series:
-    return 6 + 400 * table["energy_share"]
-
-
 def plot_poles(table: pd.DataFrame, ax: Axes | None = None) -> Axes:
     """A `poles()` table in the unit disc, with the conjugates. A dot's area grows with its energy share."""
     ax, table = unit_disc(ax), table[table["energy_share"] > 0]
     x, y = table["radius"] * np.cos(table["angle"]), table["radius"] * np.sin(table["angle"])
     for side in (y, -y):
-        ax.scatter(x, side, _areas(table), color=BLUE, alpha=0.6, linewidths=0)
+        ax.scatter(x, side, 6 + 400 * table["energy_share"], color=BLUE, alpha=0.6, linewidths=0)
     return ax
 
 # %% ../../nbs/5_reference/plots/poles.ipynb #42511aa7
@@ -47,11 +44,12 @@ def plot_periods(table: pd.DataFrame, ax: Axes | None = None, labels: int = 3) -
     waves = table[np.isfinite(table["period"]) & (table["energy_share"] > 0)]
     ax.vlines(waves["period"], 0, waves["energy_share"], color=BLUE)
     ax.scatter(waves["period"], waves["energy_share"], 14, color=BLUE)
-    for period, share in waves.nlargest(labels, "energy_share")[["period", "energy_share"]].to_numpy():
+    strongest = waves.query("energy_share > 0.01").nlargest(labels, "energy_share")
+    for period, share in strongest[["period", "energy_share"]].to_numpy():
         ax.annotate(f"{period:.3g}", (period, share), (0, 4), textcoords="offset points", ha="center")
     unit = f" ({literal(table['unit'].iloc[0])})" if len(table) else ""  # noise has no modes
     ax.set(xscale="log" if len(waves) else "linear", xlabel=f"period{unit}", ylabel="energy share")
-    ax.margins(y=0.15)
+    ax.margins(x=0.08, y=0.15)
     ax.set_ylim(bottom=0)
     return ax
 
@@ -59,11 +57,9 @@ def plot_periods(table: pd.DataFrame, ax: Axes | None = None, labels: int = 3) -
 def _mode_name(mode: Any) -> str:
     if mode.kind == "wave":
         return f"period {mode.period:.5g} {mode.unit}"
-    return (
-        "trend"
-        if mode.kind == "trend"
-        else f"{'decay' if mode.decay_rate > 0 else 'growth'} at rate {abs(mode.decay_rate):.3g}"
-    )
+    if mode.kind == "trend":
+        return "trend"
+    return f"{'decay' if mode.decay_rate > 0 else 'growth'} at rate {abs(mode.decay_rate):.3g}"
 
 
 def plot_modes(
@@ -80,28 +76,20 @@ def plot_modes(
 
     `channel` is a name or a number, and `last` keeps only so many steps. `axes` needs a row for each part.
     """
-    parts, modes = (
-        model.decompose(X, case=case, channel=channel).iloc[-(last or 0) :],
-        model.poles().head(most),
-    )
+    parts = model.decompose(X, case=case, channel=channel).iloc[-(last or 0) :]
+    modes, time = model.poles().head(most), drawn_times(parts.index)
     rebuilt = parts.drop(columns=["observed", "noise"]).sum(axis=1)
     rest = parts.drop(columns=["observed", "level", *modes.index]).sum(axis=1, skipna=False)
-    rows = [
-        ("readings, and\nall modes", rebuilt),
-        *((_mode_name(m), parts[m.Index]) for m in modes.itertuples()),
-        ("the rest", rest),
-    ]
+    named = [(_mode_name(mode), parts[mode.Index]) for mode in modes.itertuples()]
+    rows = [("readings, and\nall modes", rebuilt), *named, ("the rest", rest)]
     if axes is None:
-        axes = plt.subplots(
-            len(rows), figsize=(7.5, 0.6 + 0.75 * len(rows)), sharex=True, layout="constrained"
-        )[1]
-    time = parts.index.to_timestamp() if isinstance(parts.index, pd.PeriodIndex) else parts.index
+        size = 7.5, 0.6 + 0.75 * len(rows)
+        axes = plt.subplots(len(rows), figsize=size, sharex=True, layout="constrained")[1]
     axes[0].plot(time, parts["observed"], ".", color=GREY, markersize=3)
     for ax, (name, values) in zip(axes, rows, strict=True):
         ax.plot(time, values, color=GREY if values is rest else BLUE, linewidth=0.9)
         ax.set_ylabel(name, rotation=0, ha="right", va="center")
-    if isinstance(time, pd.DatetimeIndex):
-        axes[-1].xaxis.set_major_formatter(ConciseDateFormatter(axes[-1].xaxis.get_major_locator(), time.tz))
+        ax.yaxis.set_major_locator(MaxNLocator(2, min_n_ticks=1))
     axes[-1].figure.align_ylabels(axes)
-    axes[-1].set_xlabel(literal(time.name or "time"))
+    label_time_axis(axes[-1], time)
     return axes

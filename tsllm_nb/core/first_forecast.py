@@ -374,7 +374,8 @@ def fit_map(parts: Parts, smoothing: bool = True) -> tuple[FirstForecast, Refit]
 
     changes, wanted, quarters = try_rules(training, validation, own)
     votes, maps, change = vote(changes, wanted)
-    trust = cautious_trust(change, wanted, independent + windows.independent * quarters / 4)
+    head_start = 0 if smoothing else 5  # it takes less evidence to leave the last value than the smoothing
+    trust = cautious_trust(change, wanted, head_start + independent + windows.independent * quarters / 4)
     anchor = torch.stack([share, 1 - share] if smoothing else [1 - share, 0 * share])
     first.shares[:2], first.shares[2] = anchor * (1 - trust * (1 - votes[maps] @ KEPT[:, None])), trust
     lengths = (windows.origins - windows.histories.starts[windows.owners]).clamp(max=windows.context)

@@ -149,7 +149,7 @@ def new_head(reader: Reader, parts: tuple[int, ...], width: int, outputs: int) -
         outputs,
     )
 
-
+# %% ../../nbs/2_test/11_second_loop.ipynb #fecea63d
 def fit_head(
     reader: Reader, embedding: Embedding, cases: Cases, goal: Goal, settings: HeadSettings, trainer: Trainer
 ) -> tuple[Head, Ridge | None]:
@@ -161,9 +161,8 @@ def fit_head(
     features = read_features(reader, head, tokens, trainer)
     if settings.head == "ridge":
         words = embedding.prototypes[:0] if embedding.naming is None else embedding.naming.words
-        ignored = words.repeat(1, max(1, len(reader.layers)))[
-            : head.gain.shape[1] // 2
-        ]  # a tiny model keeps half
+        most = head.gain.shape[1] // 2  # a tiny model keeps half of its directions
+        ignored = words.repeat(1, max(1, len(reader.layers)))[:most]
         return head, solve_head(head, features, ignored, goal, trainer)
     descend_head(head, features, goal, trainer)
     return head, None

@@ -10,8 +10,9 @@ import torch
 from benchmarks import truth
 from tsllm_nb import captioned_series
 from tsllm_nb.align.captions import HELD_OUT, PHRASES, PLAIN, REGIONS, WORDINGS, storied_series
-from tsllm_nb.align.naming import bridge, outline, slice_means
-from tsllm_nb.align.tokens import Spans
+from tsllm_nb.align.naming import SHAPES, bridge, outline, slice_means, start_naming
+from tsllm_nb.align.tokens import Spans, fixed_spans
+from tsllm_nb.core.checks import check_cases
 
 COUNT = 1500
 X, STORIES = storied_series(COUNT, 7)
@@ -133,6 +134,13 @@ def test_an_outline_keeps_what_averaging_hides():
     zigzag = (torch.arange(960.0, dtype=torch.float64) % 2)[None, None]
     level, spread, roughness = outline(zigzag, Spans(torch.tensor([[0]]), torch.tensor([[960]])), 48)[0, 0, 0]
     assert level.std() < 1e-6 and spread.min() > 0.45 and roughness.min() > 0.9
+
+
+def test_only_the_widest_channels_of_each_case_choose_its_word():
+    slopes = np.array([[-0.9] * 40 + [1] * 16, [-1] * 16 + [0.9] * 40])
+    batch = check_cases(slopes[..., None] * np.arange(50)).batch()
+    shares = start_naming(None, 8).shares(batch, fixed_spans(batch.lengths, [1]))
+    assert [SHAPES[shape] for shape in shares[:, 0].argmax(dim=1)] == ["rising", "falling"]
 
 
 def test_gaps_are_bridged_as_numpy_interpolates():

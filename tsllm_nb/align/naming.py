@@ -119,8 +119,10 @@ class Naming(nn.Module):
         self.register_buffer("words", words)  # (shapes, width)
 
     def shares(self, batch: Batch, spans: Spans) -> Tensor:
-        """(cases, tokens, shapes), summing to one. A channel counts by its range."""
+        """(cases, tokens, shapes), summing to one. The 16 widest channels count, each by its range."""
         values, ranges = unit_range(batch)
+        ranges, widest = ranges.topk(min(16, ranges.shape[1]))
+        values = values.take_along_dim(widest[..., None], dim=1)
         chances = self.namer(token_looks(values, spans)).softmax(dim=-1)
         say = (ranges / ranges.amax(dim=1, keepdim=True)).nan_to_num(1).float()
         # Cubed, so that the likeliest word prevails: an even mixture of two may lie nearest to a third.

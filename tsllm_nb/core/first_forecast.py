@@ -372,6 +372,8 @@ def fit_map(parts: Parts, smoothing: bool = True) -> tuple[FirstForecast, Refit]
     share = cautious_trust(offered, both.wanted, independent + windows.independent)
     training, validation = training.drawn(share, smoothing), validation.drawn(share, smoothing)
 
+    horizons = len(parts.validation) / len(parts.validation.owners.unique()) / windows.horizon
+    validation = validation._replace(weight=validation.weight * max(1, horizons))
     changes, wanted, quarters = try_rules(training, validation, own)
     votes, maps, change = vote(changes, wanted)
     head_start = 0 if smoothing else 5  # it takes less evidence to leave the last value than the smoothing

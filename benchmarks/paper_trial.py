@@ -21,6 +21,7 @@ COMMON: dict[str, Any] = {"preset": "paper", "random_state": 0, "verbose": False
 READINGS: dict[str, dict[str, Any]] = {
     "tokens, ridge head": {"llm": None, "head": "ridge", "prompt": {"steps": 0}},
     "eight equal tokens, ridge head": {"llm": None, "head": "ridge", "prompt": {"steps": 0}, "tokens": 8},
+    "last layer at scale 1, ridge head": {"head": "ridge", "prompt": {"steps": 0}, "scale": 1},
     "last layer, ridge head": {"head": "ridge", "prompt": {"steps": 0}},
     "whole preset": {},
 }

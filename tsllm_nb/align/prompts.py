@@ -100,8 +100,8 @@ class PromptedSettings(EmbedderSettings):
 
 PAPER_PROMPTED: dict[str, Any] = PAPER_EMBEDDER | {
     "layers": "last",
-    "scale": 1.0,
-    "prompt": {"steps": 60, "batch_size": 16},
+    "scale": 16.0,
+    "prompt": {"steps": 60, "batch_size": 8},
 }
 
 # %% ../../nbs/2_test/10_soft_prompts.ipynb #b0612caa

@@ -352,7 +352,8 @@ def case_roles(source: Any, **options: Any) -> Roles:
 def _grid(times: pd.Index, step: Any, gaps: bool) -> tuple[pd.Index, Array]:
     """The history's index, and the row in it of each of the sorted, distinct `times`."""
     if step is None:
-        return calendars.find_grid(times)[1:] if gaps else (times, np.arange(len(times)))
+        is_final = not gaps or isinstance(times, pd.RangeIndex)
+        return (times, np.arange(len(times))) if is_final else calendars.find_grid(times)[1:]
     if isinstance(step, str) == (times.dtype.kind in "iuf"):
         raise ValueError(f"{step=} must be a frequency such as '1h' for dates, and a number for numbers.")
     check_size((times[-1] - times[0]) / calendars.Calendar(step).size, f"With {step=}, the history")

@@ -197,12 +197,14 @@ def _parse(body: Array, sep: str, line: int) -> tuple[pd.DataFrame, Any]:
     """The cells in an array of bytes, indexed by line from `line` on, and the number of them in each row."""
     head = body[:50_000].tobytes().decode(errors="ignore")
     if sep == " ":  # a run of spaces is one separator, and none at the start of a line
-        body = body[(body != ord(" ")) | ~np.append(True, (body[:-1] == ord(" ")) | (body[:-1] == ord("\n")))]
+        extra = body == ord(" ")
+        extra[1:] &= extra[:-1] | (body[:-1] == ord("\n"))
+        body = body[~extra]
     breaks, width = body == ord("\n"), len(_split(head.partition("\n")[0], sep))
     lines = pd.RangeIndex(line, line + 1 + np.count_nonzero(breaks))
     check_size(width * len(lines), "The table")
     with suppress(pa.ArrowInvalid):
-        if 0 < width < min(cells.MANY_COLUMNS, len(lines) / 20) and ' "' not in head:
+        if width and not cells.is_wide(len(lines), width) and ' "' not in head:
             types = {str(i): pa.string() for i in range(width)}
             how = ParseOptions(delimiter=sep), ConvertOptions(column_types=types, check_utf8=False)
             found = read_csv(pa.BufferReader(body.data), ReadOptions(column_names=types), *how)

@@ -1340,6 +1340,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                      'tsllm_nb.data.cells.holds_dates': ( '5_reference/data/cells.html#holds_dates',
                                                                           'tsllm_nb/data/cells.py'),
                                      'tsllm_nb.data.cells.is_number': ('5_reference/data/cells.html#is_number', 'tsllm_nb/data/cells.py'),
+                                     'tsllm_nb.data.cells.is_wide': ('5_reference/data/cells.html#is_wide', 'tsllm_nb/data/cells.py'),
                                      'tsllm_nb.data.cells.plain': ('5_reference/data/cells.html#plain', 'tsllm_nb/data/cells.py'),
                                      'tsllm_nb.data.cells.read_labels': ( '5_reference/data/cells.html#read_labels',
                                                                           'tsllm_nb/data/cells.py'),

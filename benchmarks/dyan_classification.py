@@ -72,7 +72,8 @@ def table_2(runs: pd.DataFrame) -> pd.DataFrame:
 
 
 def table() -> pd.DataFrame:
-    return table_2(stored("dyan_classification"))
+    scores = table_2(stored("dyan_classification"))
+    return scores.apply(lambda row: row.map(f"{{:.{3 if row.max() <= 1 else 1}f}}".format), axis=1)
 
 
 def main() -> None:

@@ -52,20 +52,15 @@ def compare_solvers(shape: tuple[int, int, int]) -> pd.DataFrame:
 
 
 def table() -> pd.DataFrame:
-    formats = {"cpu_seconds": "{:.3f}", "objective": "{:.0f}", "nonzero": "{:.0%}", "speed_up": "{:.1f}"}
     rows = stored("dyan_fista")
-    rows = rows[["shape", "solver"]].assign(
-        **{name: rows[name].map(form.format) for name, form in formats.items()}
-    )
-    names = [
-        "Steps, batch, features",
-        "Solver and iterations",
-        "CPU s",
-        "Objective",
-        "Not zero",
-        "Times as fast as plain",
-    ]
-    return rows.set_axis(names, axis=1)
+    columns = {
+        "Steps": rows["shape"].str.extract(r"(\d+)")[0],
+        "Solver, iterations": rows["solver"].str.replace(r" \(.*", "", regex=True),
+        "Objective": rows["objective"].map("{:.0f}".format),
+        "Not zero": rows["nonzero"].map("{:.0%}".format),
+        "Speed-up": rows["speed_up"].map("{:.1f}".format),
+    }
+    return pd.DataFrame(columns)
 
 
 def main() -> None:

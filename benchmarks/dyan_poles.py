@@ -127,7 +127,9 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def table(part: str) -> pd.DataFrame:
-    return summary(stored("dyan_poles").query("part == @part"))
+    """Against the map, only the ratios."""
+    means = summary(stored("dyan_poles").query("part == @part"))
+    return means["ratio"].unstack("System", sort=False) if "ratio" in means else means
 
 
 def main() -> None:

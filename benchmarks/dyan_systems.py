@@ -47,6 +47,8 @@ PAPER = {
     "continuous spectrum": 0.385,
     "banded operator": 1.124,
 }
+STEPS = 5000  # the default for these data
+COLUMNS = {"mse": "MSE", "median": "Median window", "reconstruction": "Reconstruction"}
 
 
 def measure(task: str, name: str, steps: int, seed: int) -> dict[str, float]:
@@ -77,19 +79,16 @@ def measure(task: str, name: str, steps: int, seed: int) -> dict[str, float]:
 
 
 def summary(rows: pd.DataFrame) -> pd.DataFrame:
-    runs, short = rows.groupby(["steps", "model"], sort=False), "{:.2g}".format
-    means = runs[["mse", "median", "reconstruction", "not_zero"]].mean().map(short, na_action="ignore")
-    means.columns = ["Forecast MSE", "Median window", "Reconstruction MSE", "Codes not zero"]
-    means["MSE by seed"] = runs.mse.agg(lambda errors: ", ".join(map(short, errors)) * (len(errors) > 1))
-    means["CPU s"] = runs.cpu_seconds.mean().round().astype(int)
-    return means.sort_index(level="steps", ascending=False, sort_remaining=False).rename_axis(
-        ["Steps", "Model"]
-    )
+    """Means over seeds."""
+    means, names = rows.groupby(["model", "steps"], sort=False).mean(numeric_only=True), list(COLUMNS)
+    errors = means[names].map(lambda error: f"{error:.{2 + (error > 10)}g}", na_action="ignore")
+    return errors.rename(columns=COLUMNS).assign(**{"CPU s": means.cpu_seconds.round().astype(int)})
 
 
 def table(task: str) -> pd.DataFrame:
-    means = summary(stored("dyan_systems").query("task == @task"))
-    return means.assign(Paper=means.index.get_level_values("Model").map(PAPER)) if task == "lorenz" else means
+    rows = stored("dyan_systems").query("task == @task and steps in (0, @STEPS)").sort_values("mse")
+    means = summary(rows).droplevel("steps").rename_axis("Model")
+    return means.assign(Paper=means.index.map(PAPER)) if task == "lorenz" else means
 
 
 def main() -> None:
@@ -98,7 +97,7 @@ def main() -> None:
     parser.add_argument(
         "--models", nargs="+", choices=[*FIXED, *TRAINED, *ABLATIONS], default=[*TRAINED, *FIXED]
     )
-    parser.add_argument("--steps", type=int, default=5000, help="5,000 is the default for these data")
+    parser.add_argument("--steps", type=int, default=STEPS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     options = parser.parse_args()
     torch.set_num_threads(1)

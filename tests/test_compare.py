@@ -103,7 +103,7 @@ def test_the_llm_is_loaded_once_and_a_classifiers_rows_share_pretraining(
     load, pretrain = LanguageModel.__init__, pretraining.pretrain
     monkeypatch.setattr(LanguageModel, "__init__", lambda *a, **k: loads.append(1) or load(*a, **k))
     monkeypatch.setattr(pretraining, "pretrain", lambda *a: steps.append(a[2].steps) or pretrain(*a))
-    monkeypatch.setattr(evaluation, "MOST_REFITTED_STEPS", 0)  # ETS is slow, and plays no part here
+    monkeypatch.setattr(evaluation, "MOST_REFITTED_STEPS", 1)  # ETS is slow, and plays no part here
     data = split(name) if "Classifier" in name else [history(60)]
     compare(quick(name, tiny_folder(tmp_path)), *data, seeds=2)
     assert len(loads) == 1 and steps == 2 * each_seed

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from itertools import pairwise
 
 import pytest
 from markdown_it import MarkdownIt
@@ -54,7 +55,8 @@ def test_an_exercise_is_a_question_a_cell_to_work_in_and_a_hidden_answer(path):
     assert places == [place - 1 for place, cell in enumerate(cells) if "<details" in source(cell)]
     for place in places:
         question, _, answer = cells[place - 1 : place + 2]
-        assert question["cell_type"] == "markdown" and source(question).rpartition("</details>")[2].strip()
+        assert question["cell_type"] == "markdown" and source(question).strip()
+        assert "</details>" not in source(question), "on screen, it would touch the answer before it"
         assert ANSWER_FORM.match(source(answer)), source(answer)
     assert len(answers(read_notebook(path))) >= len(places)
 
@@ -64,6 +66,20 @@ def test_a_chapter_has_controls_and_none_of_their_tests(path):
     code = "\n".join(code_of(path))
     assert re.search(r"\b(interact|open_form)\(", code)
     assert not TEST_MATTER.findall(code)
+
+
+@each(chapters())
+def test_an_explorer_stands_under_its_heading_and_no_picture_is_shown_twice_in_a_row(path):
+    heading, pictures = "", []
+    for cell in body(path):
+        if cell["cell_type"] == "markdown":
+            heading = [heading, *re.findall(r"^##+ (.+)", source(cell), re.MULTILINE)][-1]
+        elif re.search(r"\binteract\(", source(cell)):
+            assert heading.startswith("Explorer"), heading
+        pictures += filter(
+            None, (output.get("data", {}).get("image/png") for output in cell.get("outputs", []))
+        )
+    assert all(first != second for first, second in pairwise(pictures))
 
 
 @each(chapters())

@@ -89,7 +89,7 @@ def plot_modes(
     for ax, (name, values) in zip(axes, rows, strict=True):
         ax.plot(time, values, color=GREY if values is rest else BLUE, linewidth=0.9)
         ax.set_ylabel(name, rotation=0, ha="right", va="center")
-        ax.yaxis.set_major_locator(MaxNLocator(2, min_n_ticks=1))
+        ax.yaxis.set_major_locator(MaxNLocator(2))
     axes[-1].figure.align_ylabels(axes)
     label_time_axis(axes[-1], time)
     return axes

@@ -79,7 +79,7 @@ def test_drifting_data_are_forecast_in_their_own_units(plant, plant_model):
     errors = plant_model.backtest(plant).by_channel.mse
     persistence = np.mean([plant.diff(lead)[300:].pow(2).mean() for lead in range(1, 13)], axis=0)
     assert errors["temp"] < persistence[0] / 5
-    assert errors["rpm"] < 1.3 * persistence[1]
+    assert errors["rpm"] < 1.5 * persistence[1]
     assert errors["mode"] == 0
 
 

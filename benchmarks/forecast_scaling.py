@@ -35,7 +35,7 @@ def measure(method: str, rows: int, channels: int, horizon: int) -> dict[str, fl
 
 
 def costs() -> pd.DataFrame:
-    return stored("forecast_scaling").drop(columns=["script", "code", "measured"]).round(1)
+    return stored("forecast_scaling")[[*KEY, "fit (s)", "peak (GB)"]].round(1).astype(str)
 
 
 def main() -> None:

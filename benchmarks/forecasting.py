@@ -200,42 +200,36 @@ def collection_errors() -> pd.DataFrame:
     theirs = theirs.pivot_table("value", "method", "dataset").rename(lambda name: f"{name}, published")
     table = pd.concat([_table("collections", "mase").drop("AutoETS"), theirs]).rename_axis("Method")
     ratios = table / table.loc["Seasonal naive"]
-    return _shown(
-        table.assign(
-            **{"Geometric mean ratio": np.exp(np.log(ratios).mean(axis=1)), "Worst ratio": ratios.max(axis=1)}
-        )
-    )
+    summary = {"Geometric mean ratio": np.exp(np.log(ratios).mean(axis=1)), "Worst ratio": ratios.max(axis=1)}
+    return _shown(table.assign(**summary))
 
 
-def collection_figures(value: str) -> pd.DataFrame:
-    table = _table("collections", value).drop(["Seasonal naive", "AutoETS"], errors="ignore")
-    if value == "seconds":
-        timed = (
-            stored("forecasting")
-            .query("part == 'collections' and dataset == 'm3_monthly'")
-            .set_index("method")
-        )
-        table.loc[f"AutoETS, scaled from {ETS_SAMPLE} series", "m3_monthly"] = (
-            timed.loc["AutoETS", "seconds"] * timed["series"].max() / ETS_SAMPLE
-        )
-    return _shown(table, {"seconds": 0, "trust": 2}.get(value, 3))
+def collection_costs() -> pd.DataFrame:
+    coverage, seconds = (_table("collections", value) for value in ("coverage", "seconds"))
+    rows = stored("forecasting").query("part == 'collections' and dataset == 'm3_monthly'")
+    seconds.loc["AutoETS"] *= rows["series"].max() / ETS_SAMPLE
+    columns = {
+        "Coverage": coverage.apply(lambda row: f"{row.min():.3f} to {row.max():.3f}", axis=1),
+        "Seconds on m3_monthly": seconds["m3_monthly"].drop("Seasonal naive").map("{:.0f}".format),
+    }
+    return pd.DataFrame(columns).reindex([*OURS, "Chronos-Bolt small", "AutoETS"]).rename_axis("Method")
 
 
 def single_errors() -> pd.DataFrame:
-    table = _table("singles", "mase")
-    mean, coverage = table.mean(axis=1), _table("singles", "coverage").mean(axis=1)
-    return _shown(
-        table.assign(**{"All 60": mean, "Over AutoETS": mean / mean["AutoETS"], "Coverage": coverage})
-    )
+    table, coverage = (_table("singles", value) for value in ("mase", "coverage"))
+    groups = {"All 60": table, "Without m4_hourly": table.drop(columns="m4_hourly")}
+    ratios = {name: part.mean(axis=1) / part.loc["AutoETS"].mean() for name, part in groups.items()}
+    return _shown(pd.DataFrame(ratios | {"Coverage": coverage.mean(axis=1)}).drop("AutoETS"))
 
 
 def promotion_errors() -> pd.DataFrame:
     table = _table("promotions", "rmse")
-    return _shown(table.join((table / table.loc["Poisson regression"]).add_suffix(", ratio")), 2)
+    return _shown((table / table.loc["Poisson regression"]).drop("Poisson regression"), 2)
 
 
-def long_figures(value: str) -> pd.DataFrame:
-    return _shown(_table("long_sets", value))
+def long_figures() -> pd.DataFrame:
+    errors, coverage = (_table("long_sets", value).map("{:.3f}".format) for value in ("mse", "coverage"))
+    return (errors + " (" + coverage + ")").replace("nan (nan)", "")
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 
 from benchmarks.common import DEVELOPMENT_SETS, HERE, Results, arguments, load_split, published, stored
-from benchmarks.scorecard import language_model
+from benchmarks.scorecard import ARCHIVES, language_model
 from tsllm_nb import TESTClassifier, TESTEmbedder
 
 FOLDER = HERE.parent / "tsllm_nb" / "results"
@@ -29,10 +29,17 @@ READINGS: dict[str, dict[str, Any]] = {
 
 def table() -> pd.DataFrame:
     rows = stored("paper_trial", FOLDER)
-    ours = rows.pivot_table("accuracy", ["reading", "steps"], "dataset", sort=False)
     theirs = published().query("method == 'TS2Vec' and metric == 'accuracy' and split == 'default'")
-    ours.loc[("TS2Vec, published", ""), :] = theirs.set_index("dataset")["value"].astype(float)
-    return ours.assign(Mean=ours.mean(axis=1, skipna=False)).rename_axis(["Reading", "Pre-training steps"])
+    scores = rows.pivot_table("accuracy", ["reading", "steps"], "dataset").reindex(list(READINGS), level=0)
+    scores.loc[("TS2Vec, published", ""), :] = theirs.set_index("dataset")["value"].astype(float)
+    means = {
+        f"{archive} development sets": scores.filter(names).mean(axis=1, skipna=False)
+        for archive, names in ARCHIVES.items()
+    }
+    seconds = rows.groupby(["reading", "steps"])["seconds"].mean().map("{:.0f}".format)
+    return (
+        pd.DataFrame(means).join(seconds.rename("CPU seconds")).rename_axis(["Reading", "Pre-training steps"])
+    )
 
 
 def main() -> None:

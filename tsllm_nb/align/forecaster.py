@@ -184,9 +184,19 @@ class ForecasterSettings(PromptedSettings):
     mix_channels: bool = setting(False, "Put all channels in each token, as the paper does, and not one.")
 
 
-PAPER_FORECASTER = PAPER_PROMPTED | {"tokens": 8, "linear": False, "values": 0, "mix_channels": True}
+PAPER_FORECASTER = PAPER_PROMPTED | {
+    "tokens": 8,
+    "scale": 1.0,
+    "linear": False,
+    "values": 0,
+    "mix_channels": True,
+}
 PAPER_FORECASTER["pretraining"] = PAPER_PROMPTED["pretraining"] | {"steps": 100}
-PAPER_FORECASTER["prompt"] = PAPER_PROMPTED["prompt"] | {"decoder_steps": 0, "examples": 2000}
+PAPER_FORECASTER["prompt"] = PAPER_PROMPTED["prompt"] | {
+    "batch_size": 16,
+    "decoder_steps": 0,
+    "examples": 2000,
+}
 
 
 def token_channels(model: Any, settings: ForecasterSettings, channels: int) -> int:

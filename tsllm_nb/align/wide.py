@@ -98,7 +98,9 @@ class FilterBank(nn.Module):
         def pooled(seen: Tensor, pooling: Tensor) -> Tensor:
             signs = (seen @ weight).clamp_(-1, 1)
             first, second = signs.chunk(2, dim=-1)
-            return torch.cat([pooling @ signs, pooling @ first.mul_(second)], dim=-1)
+            means = pooling @ signs
+            spare = None if signs.requires_grad else first  # reused memory is still in the cache
+            return torch.cat([means, pooling @ torch.mul(first, second, out=spare)], dim=-1)
 
         steps = BLOCK if values.is_cpu else 512 * BLOCK
         cases, rows = max(1, steps // seen.shape[1]), []

@@ -24,7 +24,7 @@ from benchmarks.common import GPT2, HERE, RESULTS, Results, arguments, fastest, 
 from benchmarks.language_models import inputs, our_step
 from benchmarks.speed import ESTIMATORS, SIZES, prepared, waves
 from tsllm_nb import LanguageModel
-from tsllm_nb.core.training import CPU, choose_device
+from tsllm_nb.core.devices import CPU, choose_device
 from tsllm_nb.llm.loading import read_tokenizer
 
 # Speed does not depend on the weights' values, so these are drawn and nothing is downloaded.

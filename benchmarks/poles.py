@@ -20,7 +20,7 @@ from pydmd.preprocessing import hankel_preprocessing
 from scipy.signal import lfilter
 
 from tsllm_nb import PoleForecaster, carleman, read_history
-from tsllm_nb.dyan import pole_forecaster
+from tsllm_nb.dyan import pole_forecaster, pole_search
 from tsllm_nb.dyan.systems import Array
 
 from .common import Results, arguments, fastest, find_file, stored
@@ -108,7 +108,7 @@ def speed(options: argparse.Namespace) -> Iterator[Row]:
 
 def without_fista(options: argparse.Namespace) -> Iterator[Row]:
     """Thirty steady waves. Without FISTA, a round adds its best candidate and a history uses every mode."""
-    random, propose = np.random.default_rng(3), pole_forecaster.propose
+    random, propose = np.random.default_rng(3), pole_search.propose
     angles = np.linspace(0.1, 3, 30) + random.uniform(0, 0.05, 30)
     signal, _ = record(1j * angles, 3000, 0.3, random)
     sparse = np.cos(angles[[3, 11, 20], None] * np.arange(150) + random.uniform(0, 6, (100, 1, 3, 1))).sum(
@@ -123,7 +123,7 @@ def without_fista(options: argparse.Namespace) -> Iterator[Row]:
     patches = {
         "with FISTA": (nullcontext(), nullcontext()),
         "without": (
-            mock.patch.object(pole_forecaster, "propose", best_alone),
+            mock.patch.object(pole_search, "propose", best_alone),
             mock.patch.object(pole_forecaster, "lasso", lambda gram, pull, penalty: np.ones_like(pull)),
         ),
     }

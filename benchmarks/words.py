@@ -28,7 +28,7 @@ from tsllm_nb.align.describer import check_pairs, learn_matching, map_rows, scor
 from tsllm_nb.align.talking import MatchingSettings
 from tsllm_nb.core.checks import check_cases
 from tsllm_nb.core.training import Trainer
-from tsllm_nb.llm.model import Texts
+from tsllm_nb.llm.writing import Texts
 
 UCR = """ACSF1 ArrowHead Beef BirdChicken CBF Chinatown Coffee CricketX DodgerLoopDay ECG200 ECGFiveDays
 FaceFour GunPoint ItalyPowerDemand Lightning7 MedicalImages MoteStrain OSULeaf PhalangesOutlinesCorrect

@@ -16,7 +16,7 @@ with importing():  # most of this script's time
 
     from tsllm_nb import load
     from tsllm_nb.core import storage
-    from tsllm_nb.core.training import Processes
+    from tsllm_nb.core.devices import Processes
 
 
 def main(folder):

@@ -11,7 +11,7 @@ from quick_models import outputs, quick, waves
 from tiny_models import FAMILIES, tiny_folder, tiny_llm, tiny_model, tiny_tokenizer
 
 from tsllm_nb import TESTDescriber, captioned_series, compare, load
-from tsllm_nb.core import training
+from tsllm_nb.core import devices
 from tsllm_nb.llm.model import LanguageModel, as_language_model
 from tsllm_nb.llm.text import TextModel
 
@@ -93,8 +93,8 @@ def test_a_model_fitted_on_the_gpu_answers_alike_on_both(name, preset, tmp_path,
     X[0, 0, 3:6] = np.nan
     model.set_params(preset=preset).fit(X, y)
     model.save(tmp_path)
-    groups, factors = training.case_groups, []
-    monkeypatch.setattr(training, "case_groups", lambda *given: factors.append(given[-1]) or groups(*given))
+    groups, factors = devices.case_groups, []
+    monkeypatch.setattr(devices, "case_groups", lambda *given: factors.append(given[-1]) or groups(*given))
     assert model.device_.type == "cuda" and np.isfinite(outputs(model, X)).all()
     assert max(factors) > 1, "its batches are a CPU's"
     for device in ("cpu", "cuda"):

@@ -29,7 +29,7 @@ from tsllm_nb.align.captions import HELD_OUT
 from tsllm_nb.align.describer import unrelated_texts
 from tsllm_nb.align.naming import WEIGHTS
 from tsllm_nb.core import training
-from tsllm_nb.llm.model import next_token_scores, write_lines
+from tsllm_nb.llm.writing import next_token_scores, write_lines
 from tsllm_nb.plots.words import plot_search
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -10,7 +10,7 @@ from tiny_models import tiny_folder
 
 from tsllm_nb import LanguageModel, compare, load
 from tsllm_nb.core.checks import check_cases
-from tsllm_nb.core.training import (
+from tsllm_nb.core.devices import (
     CPU,
     MOST_SERIES,
     Processes,

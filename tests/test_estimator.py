@@ -12,7 +12,8 @@ from sklearn.exceptions import NotFittedError
 from toy_estimator import Toy, toy, toy_data
 
 from tsllm_nb.core import training
-from tsllm_nb.core.training import Processes, Step, Trainer
+from tsllm_nb.core.devices import Processes
+from tsllm_nb.core.training import Step, Trainer
 
 X, y = toy_data()
 

@@ -13,7 +13,7 @@ import pytest
 import tsllm_nb
 
 ROOT = Path(__file__).parents[1]
-HAND_WRITTEN = {"__init__.py", "_nbdev_test.py", "case_files.py"}
+HAND_WRITTEN = {"__init__.py", "_nbdev_test.py"}
 MAY_IMPORT = {
     "data": set(),
     "core": {"data"},

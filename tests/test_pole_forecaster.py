@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 from sklearn.exceptions import NotFittedError
 
 from tsllm_nb import PoleForecaster, carleman, compare, load
-from tsllm_nb.dyan import pole_forecaster
+from tsllm_nb.dyan import pole_forecaster, pole_search
 from tsllm_nb.dyan.modes import FOREVER, WHITE, Fit, Modes, Noise, Whitener, readings_of
 from tsllm_nb.plots.poles import plot_modes, plot_periods, plot_poles
 
@@ -147,11 +147,11 @@ def test_intervals_hold_far_ahead_where_the_poles_error_counts():
 def test_fista_brings_in_many_modes_a_round_and_leaves_aliases_out(monkeypatch):
     angles = np.array([0.3, 0.75, 1.1, 1.7, 2.3, 2.9])
     signal = np.where(T % 7 < 2, np.nan, np.cos(angles[:, None] * T).sum(axis=0) + 0.1 * noise(1000))
-    rounds = list(pole_forecaster.search(readings_of([signal[None]]), 20))
+    rounds = list(pole_search.search(readings_of([signal[None]]), 20))
     assert len(rounds) == 2
-    np.testing.assert_allclose(np.sort(pole_forecaster.propose(rounds[0])[0].angle), angles, atol=3e-3)
-    monkeypatch.setattr(pole_forecaster, "fista", lambda atoms, signals, *_, **__: 0 * atoms.T @ signals)
-    assert len(list(pole_forecaster.search(readings_of([signal[None]]), 20))) > 6
+    np.testing.assert_allclose(np.sort(pole_search.propose(rounds[0])[0].angle), angles, atol=3e-3)
+    monkeypatch.setattr(pole_search, "fista", lambda atoms, signals, *_, **__: 0 * atoms.T @ signals)
+    assert len(list(pole_search.search(readings_of([signal[None]]), 20))) > 6
 
 
 def test_fista_leaves_out_the_modes_that_a_history_lacks(monkeypatch):

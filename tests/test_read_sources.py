@@ -12,7 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from tsllm_nb import read_cases, read_history
-from tsllm_nb.data.readers import case_roles, history_roles
+from tsllm_nb.data.case_files import case_roles
+from tsllm_nb.data.history_files import history_roles
 from tsllm_nb.data.tables import column_names
 
 NAN = np.nan

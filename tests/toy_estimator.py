@@ -8,9 +8,9 @@ from pydantic import NonNegativeInt, PositiveFloat
 from torch import nn
 
 from tsllm_nb.core.checks import check_cases, check_labels
+from tsllm_nb.core.devices import map_cases
 from tsllm_nb.core.estimator import Classifies, Estimator, Fitted, fit_scaler
 from tsllm_nb.core.settings import Settings
-from tsllm_nb.core.training import map_cases
 
 
 class Training(Settings):

@@ -13,8 +13,8 @@ import safetensors.torch
 import torch
 
 from tsllm_nb import LanguageModel, TESTDescriber, captioned_series
-from tsllm_nb.align.captions import named_tokens
 from tsllm_nb.align.naming import WEIGHTS, fit_namer
+from tsllm_nb.align.shapes import named_tokens
 from tsllm_nb.core.training import Trainer
 
 GPT2, SEED, SERIES = "openai-community/gpt2", 0, 40_000

@@ -32,8 +32,8 @@ _HOMES = {
     "load_dataset": "data.datasets",
     "lorenz": "dyan.systems",
     "open_form": "form",
-    "read_cases": "data.readers",
-    "read_history": "data.readers",
+    "read_cases": "data.case_files",
+    "read_history": "data.history_files",
 }
 
 if TYPE_CHECKING:
@@ -51,8 +51,8 @@ if TYPE_CHECKING:
     from .baselines import ThetaForecaster as ThetaForecaster
     from .comparison import compare as compare
     from .data.datasets import load_dataset as load_dataset
-    from .data.readers import read_cases as read_cases
-    from .data.readers import read_history as read_history
+    from .data.case_files import read_cases as read_cases
+    from .data.history_files import read_history as read_history
     from .dyan.classifier import DYANClassifier as DYANClassifier
     from .dyan.coding import fista as fista
     from .dyan.forecaster import DYANForecaster as DYANForecaster

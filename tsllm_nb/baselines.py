@@ -18,7 +18,8 @@ from torch import Tensor, nn
 from .core.estimator import Estimator, Fitted
 from .core.first_forecast import Corrected, empty_first, fit_map, smooth
 from .core.forecast_task import ForecastTask, split
-from .core.forecaster import Forecaster, finish, learn_intervals, repeat_season
+from .core.forecaster import Forecaster, finish, repeat_season
+from .core.intervals import learn_intervals
 from .core.settings import Settings, setting
 from .core.training import Trainer
 from .core.windows import Parts, normalise

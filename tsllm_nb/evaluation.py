@@ -39,7 +39,7 @@ from tsllm_nb.core.checks import (
     recordings_of,
 )
 from .core.forecast_task import check_count
-from .core.windows import as_given, between, check_histories
+from .core.histories import as_given, between, check_histories
 from .data.series import Cases
 
 # %% ../nbs/5_reference/evaluation.ipynb #6aa3a6d9

@@ -17,10 +17,10 @@ from torch import Tensor
 
 import tsllm_nb
 from .core import importing, storage
+from .core.devices import Processes, choose_device, seeded, usual_modes
 from .core.estimator import Estimator
 from .core.forecast_task import landmarks
-from .core.training import Processes, choose_device, seeded, usual_modes
-from .core.windows import unstacked
+from .core.histories import unstacked
 from .data.series import Scaler
 
 # %% ../nbs/5_reference/loading.ipynb #a4aafe4a

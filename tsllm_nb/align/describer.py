@@ -29,9 +29,10 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm.auto import tqdm
 
 import tsllm_nb
-from .captions import HELD_OUT, PHRASES, POINTS
+from .captions import HELD_OUT, PHRASES
 from .embedder import load_llm
 from .naming import SHAPES, WEIGHTS, Naming, start_naming, unit_range
+from .shapes import POINTS
 from tsllm_nb.align.talking import (
     PARTS,
     SHARED,
@@ -47,13 +48,15 @@ from tsllm_nb.align.talking import (
 )
 from .words import span_words
 from ..core.checks import as_numbers, check_cases, match_names, names_of
+from ..core.devices import map_cases, usual_modes
 from ..core.estimator import Estimator, Fitted
 from ..core.settings import Settings, argument, suggest
-from ..core.training import Trainer, map_cases, usual_modes
+from ..core.training import Trainer
 from ..data.calendars import check_table
 from ..data.series import Batch, Cases, Scaler
 from ..data.tables import as_pandas
-from ..llm.model import LanguageModel, Texts, check_writes, read_texts
+from ..llm.model import LanguageModel
+from ..llm.writing import Texts, check_writes, read_texts
 
 # %% ../../nbs/5_reference/align/describer.ipynb #a5f44137
 def channel_names(X: Any, channels: int) -> list[Any]:

@@ -32,9 +32,10 @@ from ..core.estimator import Estimator, Fitted
 from ..core.first_forecast import Corrected, FirstForecast, empty_first, fit_first
 from ..core.forecast_task import split
 from ..core.forecaster import Forecaster, checked, finish
+from ..core.histories import last_steps, unstacked
 from ..core.settings import setting
 from ..core.training import Step, Trainer
-from ..core.windows import Context, Parts, Windows, last_steps, normalise, root_errors, unstacked
+from ..core.windows import Context, Parts, Windows, normalise, root_errors
 from ..data.series import Batch
 
 # %% ../../nbs/2_test/14_forecasting.ipynb #4f3eca0f

@@ -17,9 +17,10 @@ from torch.nn import functional as F
 from .embedder import empty_embedding, empty_reader, token_weights
 from .pretraining import Embedding, map_tokens
 from .prompts import PAPER_PROMPTED, PromptedSettings, PromptSettings, Reader
+from ..core.devices import map_cases
 from ..core.ridge import BLOCK, OnDemand, Ridge, Rows, fit_ridge, rows_of, shuffled
 from ..core.settings import setting
-from ..core.training import Step, Trainer, map_cases
+from ..core.training import Step, Trainer
 from ..data.series import Batch, Cases
 
 # %% ../../nbs/2_test/11_second_loop.ipynb #b799a554

@@ -34,10 +34,11 @@ from tsllm_nb.align.prototypes import (
 )
 from .tokens import Spans, crop, fixed_spans, random_spans
 from .wide import WideEncoder
+from ..core.devices import map_cases
 from ..core.estimator import fit_scaler
 from ..core.robustness import warp
 from ..core.settings import Settings, setting
-from ..core.training import Step, Trainer, map_cases
+from ..core.training import Step, Trainer
 from ..data.series import Batch, Cases, Scaler
 from ..llm.model import LanguageModel
 

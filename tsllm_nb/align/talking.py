@@ -18,15 +18,16 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from .captions import POINTS
 from .encoder import DeepEncoder
 from .naming import SHAPES, Naming, outline, token_looks, unit_range
+from .shapes import POINTS
 from .tokens import fixed_spans
 from ..core.settings import Settings, setting
 from ..core.training import Step, Trainer
 from ..data.series import Batch
 from ..llm.loading import spell
-from ..llm.model import LanguageModel, Texts, next_token_scores, write_lines
+from ..llm.model import LanguageModel
+from ..llm.writing import Texts, next_token_scores, write_lines
 
 # %% ../../nbs/2_test/16_talking.ipynb #c4d8008f
 def sketch(batch: Batch) -> Tensor:

@@ -22,9 +22,9 @@ from pandas.api.types import infer_dtype
 from scipy.sparse import issparse
 from sklearn.exceptions import DataConversionWarning
 
+from ..data.case_files import read_cases
 from ..data.cells import plain
 from ..data.columns import Known, NamedArray, is_panel
-from ..data.readers import read_cases
 from ..data.series import Cases
 from ..data.tables import as_pandas
 

@@ -27,10 +27,11 @@ from torch import Generator, Tensor, nn
 
 from . import storage
 from .checks import check_cases, locate_beyond, match_names, names_of, one_per_case
+from .devices import Processes, choose_device, seeded, usual_modes
 from .explanation import Explains
 from .robustness import familiarity
 from .settings import Configurable, argument
-from .training import Checkpoint, Processes, Trainer, choose_device, seeded, usual_modes
+from .training import Checkpoint, Trainer
 from ..data.series import Cases, Scaler
 from ..data.tables import as_pandas
 

@@ -16,16 +16,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tsllm_nb.core.windows import (
-    Context,
-    Parts,
-    Windows,
-    last_steps,
-    normalise,
-    root_errors,
-    thin,
-    without_spikes,
-)
+from .histories import last_steps, thin
+from .windows import Context, Parts, Windows, normalise, root_errors, without_spikes
 from ..data.series import Cases
 
 # %% ../../nbs/5_reference/core/first_forecast.ipynb #54389fed

@@ -21,19 +21,17 @@ from torch.nn import functional as F
 
 from .effects import Effects, Rows, factor_and_shift, learn_effects
 from .first_forecast import find_seasons
-from tsllm_nb.core.windows import (
+from tsllm_nb.core.histories import (
     Histories,
-    Parts,
     between,
     check_histories,
     end_to_end,
     following,
-    hold_back,
     last_steps,
     past_reader,
     ranges,
-    series_means,
 )
+from .windows import Parts, hold_back, series_means
 from ..data.calendars import DAY, WEEK, Calendar, clock_rows
 from ..data.series import Cases, Scaler
 

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Generator, Tensor
 
-from .training import map_cases
+from .devices import map_cases
 from ..data.series import Batch, Cases
 
 # %% ../../nbs/5_reference/core/robustness.ipynb #1e13582f

@@ -21,12 +21,13 @@ from torch import Generator, Tensor, nn
 from torch.nn import functional as F
 
 from ..core.checks import check_cases, check_labels
+from ..core.devices import map_cases
 from ..core.estimator import Classifies, Estimator, Fitted, case_weights, fit_scaler, sample_by_class
+from ..core.histories import thin
 from ..core.ridge import fit_ridge
 from ..core.robustness import usual_input, warp
 from ..core.settings import setting
-from ..core.training import Step, Trainer, map_cases
-from ..core.windows import thin
+from ..core.training import Step, Trainer
 from ..data.calendars import TimeStep
 from ..data.series import Batch, Cases
 from tsllm_nb.dyan.autoencoder import (

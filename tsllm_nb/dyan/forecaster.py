@@ -23,9 +23,10 @@ from ..core.estimator import Estimator, Fitted
 from ..core.first_forecast import Corrected, FirstForecast, empty_first, fit_first, roll_forward
 from ..core.forecast_task import split
 from ..core.forecaster import Forecaster, checked, finish
+from ..core.histories import last_steps, thin
 from ..core.settings import setting
 from ..core.training import Step, Trainer
-from ..core.windows import Context, Parts, Windows, last_steps, normalise, thin
+from ..core.windows import Context, Parts, Windows, normalise
 from ..data.calendars import TimeStep
 from ..data.series import Cases, Scaler
 from tsllm_nb.dyan.autoencoder import (
@@ -40,7 +41,7 @@ from tsllm_nb.dyan.autoencoder import (
     dyan_layer,
     window_errors,
 )
-from .pole_forecaster import learn_modes
+from .pole_search import learn_modes
 from .poles import pole_table
 
 # %% ../../nbs/3_dyan/05_forecasting.ipynb #edcf5dc4

@@ -49,7 +49,7 @@ class Modes(NamedTuple):
 
     def origins(self, times: NDArray[np.intp]) -> Array:
         """Each mode's clock starts at the reading where it is largest, so that no atom overflows."""
-        return np.where(self.rate > 0, times[-1], times[0]).astype(np.float64)
+        return np.asarray(np.where(self.rate > 0, times[-1], times[0]), np.float64)
 
     def atoms(self, times: NDArray[np.intp], origins: Array, slopes: bool = True) -> Array:
         """(1 + 4K, steps): a constant, K cosines and K sines; then those 2K differentiated by their rates."""

@@ -24,8 +24,8 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from ..core.checks import check_cases, check_labels, check_targets, names_of
+from ..core.histories import Histories, check_histories, stacked
 from ..core.settings import Configurable, Settings, argument, setting
-from ..core.windows import Histories, check_histories, stacked
 from .text import TextModel
 
 # %% ../../nbs/5_reference/llm/questions.ipynb #f19c4e32

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..core.training import choose_device
+from ..core.devices import choose_device
 from . import loading
 from .model import precision
 

@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from ..core.forecaster import Backtest, Forecaster, checked, forecast_values
-from ..core.windows import Histories, as_given, between, channel_number, following, rows_at
+from ..core.histories import Histories, as_given, between, channel_number, following, rows_at
 from .style import BLACK, BLUE, GREY, literal, new_axes
 
 # %% ../../nbs/5_reference/plots/forecasts.ipynb #5bbc0786

@@ -132,7 +132,7 @@ def promoted_sales(shops: int, seed: int, days: int = 730) -> pd.DataFrame:
     rng, dates = np.random.default_rng(seed), pd.date_range("2022-01-03", periods=days)
     promotion = rng.random((shops, days)) < 0.1
     level, lift, growth = rng.uniform((1.5, 0.9, -0.2), (4, 1.3, 0.2), (shops, 3)).T[..., None]
-    line = level + rng.normal(0, 0.2, (shops, 7))[:, dates.dayofweek] + growth * np.linspace(0, 1, days)
+    line = level + rng.normal(0, 0.2, (shops, 7))[:, dates.day_of_week] + growth * np.linspace(0, 1, days)
     index = pd.MultiIndex.from_product([range(shops), dates], names=["shop", "day"])
     return pd.DataFrame(
         {"sold": rng.poisson(np.exp(line + lift * promotion)).ravel(), "promotion": promotion.ravel()}, index

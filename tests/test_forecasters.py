@@ -1,5 +1,7 @@
 """What every forecaster must do with the histories that people bring."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from tiny_models import tiny_llm
 
-from tsllm_nb import read_history
+from tsllm_nb import DYANForecaster, TESTForecaster, read_history
 from tsllm_nb.baselines import NaiveForecaster, RidgeForecaster, SeasonalNaiveForecaster, SmoothingForecaster
 from tsllm_nb.plots.forecasts import plot_forecast, plot_lead_errors
 
@@ -265,6 +267,17 @@ def test_smoothing_falls_back_on_the_last_value_of_a_random_walk(channels):
         )
         ratios.append(ours / naive)
     assert np.mean(ratios) < 1.06 and max(ratios) < 1.15
+
+
+@pytest.mark.parametrize("seed", [1, 9])
+@pytest.mark.parametrize("kind", [partial(TESTForecaster, None), DYANForecaster], ids=["TEST", "DYAN"])
+def test_a_network_that_is_lucky_on_one_stretch_of_a_walk_earns_little_trust(kind, seed):
+    walk = np.random.default_rng(seed).normal(size=3400).cumsum()
+    ours, naive = (
+        each(horizon=12, random_state=0, verbose=False).fit(walk[:400]).backtest(walk, stride=12).mse
+        for each in (kind, NaiveForecaster)
+    )
+    assert ours / naive < 1.15
 
 
 def test_ridge_learns_a_season_from_five_years_of_months():

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 import torch
 from quick_models import quick
+from sklearn.linear_model import RidgeClassifier
+from sklearn.model_selection import StratifiedShuffleSplit
 from tiny_models import tiny_llm
 
 from tsllm_nb import DYANClassifier, TESTClassifier, TESTEmbedder, TESTRegressor, load, load_dataset
 from tsllm_nb.align.augment import jitter, permute, rescale
 from tsllm_nb.align.encoder import autoencoding_loss
 from tsllm_nb.align.feature import effective_rank
-from tsllm_nb.align.instance import instance_loss
+from tsllm_nb.align.instance import instance_loss, nearest_series
 from tsllm_nb.align.prototypes import alignment_loss, text_contrast_loss
 from tsllm_nb.align.tokens import crop, fixed_spans
 from tsllm_nb.align.wide import BLOCK, FilterBank, taps
@@ -33,6 +35,26 @@ def test_the_default_classifier_survives_noise_and_the_untrained_one_does_not():
     assert untrained.score(X_test + 0.1 * NOISE, y_test) < 0.7
 
 
+def test_neighbours_as_positives_make_few_labels_go_further():
+    draws = list(StratifiedShuffleSplit(20, train_size=6, random_state=0).split(X, y))
+
+    def accuracy(**pretraining):
+        embedder = TESTEmbedder(None, encoder={"filters": 768}, pretraining=pretraining, **QUIET).fit(X)
+        known, new = embedder.transform(X), embedder.transform(X_test)
+        return np.mean([RidgeClassifier(0.01).fit(known[few], y[few]).score(new, y_test) for few, _ in draws])
+
+    assert accuracy() > accuracy(neighbours=0) + 0.005
+
+
+@pytest.mark.parametrize("cases", [1, 2, 9])
+def test_the_nearest_series_are_those_that_a_loop_finds_and_never_the_series_itself(cases):
+    tokens = torch.randn(cases, 3, 5, generator=torch.Generator().manual_seed(cases))
+    for own, found in enumerate(nearest_series(tokens, 3).tolist()):
+        others = [other for other in range(cases) if other != own]
+        others.sort(key=lambda other: -torch.cosine_similarity(tokens[own].sum(0), tokens[other].sum(0), 0))
+        assert found == others[:3]
+
+
 def test_noise_moves_the_default_regressor_less_than_the_untrained_one():
     def moved(**pretraining):
         model = TESTRegressor(None, encoder={"filters": 256}, pretraining=pretraining, **QUIET)
@@ -50,7 +72,7 @@ def embedding(llm=None, **pretraining):
 BATCH = check_cases(X_test[:60].astype("float32")).batch()
 BATCH = BATCH._replace(values=BATCH.values.float())
 SPANS, WHOLE = fixed_spans(BATCH.lengths, [1, 4]), fixed_spans(BATCH.lengths, [1])
-OFF = {"jitter": 0, "scaling": 0, "warp": 0, "pieces": 1, "crop": 1}
+OFF = {"neighbours": 0, "jitter": 0, "scaling": 0, "warp": 0, "pieces": 1, "crop": 1}
 VIEWS = {
     "jitter": lambda generator: (jitter(BATCH, 0.2, generator), SPANS),
     "scaling": lambda generator: (rescale(BATCH, 0.2, generator), SPANS),

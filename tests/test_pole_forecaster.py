@@ -130,7 +130,7 @@ def test_each_channel_has_its_own_noise_and_units():
     np.testing.assert_allclose(forecast.tone, 1e-6 * np.sin(np.arange(1000, 1024) / 3), atol=5e-8)
     np.testing.assert_allclose(forecast.walk, columns["walk"][-1], atol=0.01, rtol=0)
     assert (forecast.flat == 0.1).all()
-    with pytest.raises(ValueError, match="channel='pitch'"):
+    with pytest.raises(ValueError, match="no channel 'pitch'"):
         model.poles(channel="pitch")
 
 

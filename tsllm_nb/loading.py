@@ -80,7 +80,7 @@ def _aligned(saved: Saved) -> None:
     fitted, settings = saved["fitted"], saved["fitted"]["settings_"]
     for name in ("width_", "prototype_count_", "prompt_lengths_", "outputs_"):
         fitted.pop(name, None)
-    settings["pretraining"] |= {"views": 0, "warp": 0, "words": 0}
+    settings["pretraining"] |= {"views": 0, "neighbours": 0, "warp": 0, "words": 0}
     if settings["encoder"]["alone"]:
         fitted["length_"] = max(1, fitted["length_"] // min(settings["tokens"]))
 

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Words', 'one_or_many', 'TERMS', 'STEPS_AT_ONCE', 'DEFAULT_STEPS', 'Change', 'PULL', 'PAPER_EMBEDDER',
            'WIDTH_WITHOUT_LLM', 'EncoderSettings', 'build_encoder', 'Embedding', 'PretrainingSettings', 'Views',
-           'Contrast', 'draw_series', 'descend', 'kinds_of_view', 'tokens_of', 'solve', 'fit_decoder', 'pretrain',
-           'EmbedderSettings', 'learn_embedding', 'fit_embedding', 'map_tokens']
+           'Contrast', 'draw_series', 'descend', 'kinds_of_view', 'tokens_of', 'pull', 'solve', 'fit_decoder',
+           'pretrain', 'EmbedderSettings', 'learn_embedding', 'fit_embedding', 'map_tokens']
 
 # %% ../../nbs/2_test/08_pretraining.ipynb #346cd938
 import copy
@@ -23,7 +23,16 @@ from torch.nn import functional as F
 from .augment import jitter, origins, permute, rescale, strong_view, weak_view
 from .encoder import Decoder, DeepEncoder, Encoder, autoencoding_loss
 from .feature import feature_loss
-from .instance import Momentum, Queue, instance_loss, projector, scatter, shrinkage, stretch
+from tsllm_nb.align.instance import (
+    Momentum,
+    Queue,
+    instance_loss,
+    nearest_series,
+    projector,
+    scatter,
+    shrinkage,
+    stretch,
+)
 from .naming import Naming, start_naming
 from tsllm_nb.align.prototypes import (
     PrototypeKind,
@@ -108,6 +117,9 @@ class PretrainingSettings(Settings):
     )
     views: int = setting(
         128, "Tokens in each kind of view for the wide encoder's closed form. 0: steps alone.", ge=0, le=4096
+    )
+    neighbours: int = setting(
+        3, "A series' nearest others, which the closed form counts as positives too.", ge=0, le=32
     )
     batch_size: int = setting(16, "Series in a step; fewer if they are long.", ge=2)
     learning_rate: float = setting(1e-3, "The encoder's peak rate.", gt=0)
@@ -241,21 +253,22 @@ def descend(embedding: Embedding, cases: Cases, settings: PretrainingSettings, t
 Change = Callable[[Batch, Spans], tuple[Batch, Spans]]
 
 
-def kinds_of_view(settings: PretrainingSettings, generator: Generator) -> list[Change]:
-    """Each source of positives that is switched on."""
+def kinds_of_view(settings: PretrainingSettings, generator: Generator) -> list[tuple[int, Change]]:
+    """Each kind of view that is switched on, after its say."""
 
     def permuted(batch: Batch, spans: Spans) -> tuple[Batch, Spans]:
         return permute(batch, fixed_spans(batch.lengths, [1]), settings.pieces, generator), spans
 
-    kinds: list[tuple[float, Change]] = [
-        (settings.jitter, lambda batch, spans: (jitter(batch, settings.jitter, generator), spans)),
-        (settings.scaling, lambda batch, spans: (rescale(batch, settings.scaling, generator), spans)),
-        (settings.warp, lambda batch, spans: (warp(batch, settings.warp, generator), spans)),
-        (settings.pieces - 1, permuted),
-        (1 - settings.crop, lambda batch, spans: (batch, crop(spans, settings.crop, generator))),
+    noise = (settings.jitter, 2, lambda batch, spans: (jitter(batch, settings.jitter, generator), spans))
+    kinds: list[tuple[float, int, Change]] = [
+        noise,
+        noise,  # it is part of both the weak and the strong view
+        (settings.scaling, 1, lambda batch, spans: (rescale(batch, settings.scaling, generator), spans)),
+        (settings.warp, 1, lambda batch, spans: (warp(batch, settings.warp, generator), spans)),
+        (settings.pieces - 1, 1, permuted),
+        (1 - settings.crop, 1, lambda batch, spans: (batch, crop(spans, settings.crop, generator))),
     ]
-    # Jitter counts twice, since it is part of both the weak and the strong view.
-    return [change for strength, change in [kinds[0], *kinds] if strength and settings.instance]
+    return [(say, change) for strength, say, change in kinds if strength and settings.instance]
 
 
 def tokens_of(embedding: Embedding, cases: Cases) -> list[tuple[Batch, Spans]]:
@@ -264,7 +277,12 @@ def tokens_of(embedding: Embedding, cases: Cases) -> list[tuple[Batch, Spans]]:
     return [(batch, fixed_spans(batch.lengths, embedding.parts)) for batch in batches]
 
 # %% ../../nbs/2_test/08_pretraining.ipynb #aafef42c
-PULL = 0.25  # each kind of view's weight, when the instance loss has weight 1
+PULL = 0.25  # the weight of one say, when the instance loss has weight 1
+
+
+def pull(moves: Tensor) -> Tensor:
+    """What one kind of positive asks to be shrunk. Its (moves, width) count alike, however long."""
+    return PULL * scatter(F.normalize(moves, eps=1e-3))
 
 
 @torch.no_grad()
@@ -280,8 +298,8 @@ def solve(
     count = min(
         settings.views // rows.shape[1] + 1, 4 + 200 * settings.views // int(sample.lengths.float().mean())
     )
-    moves = []
-    for change in kinds_of_view(settings, generator):
+    kinds, moves = kinds_of_view(settings, generator), []
+    for _, change in kinds:
         chosen = (
             (torch.randperm(max(count, len(sample)), generator=generator)[:count] % len(sample)).sort().values
         )
@@ -292,12 +310,16 @@ def solve(
     encoder.find_axes(rows.flatten(0, 1), generator, moves)
     rows = (rows.flatten(0, 1) - encoder.centre) @ encoder.axes
 
-    # Equation 1. Each view has one say, however far it moved.
-    scatters = [
-        settings.instance * PULL * scatter(F.normalize(move @ encoder.axes, eps=1e-3)) for move in moves
-    ]
-    scatters.append(settings.feature * PULL * scatter(rows))  # Equation 2
-    shrink = shrinkage(scatters, torch.eye(rows.shape[1], device=rows.device))
+    says = [settings.instance * say for say, _ in kinds]
+    pulls = [say * pull(move @ encoder.axes) for say, move in zip(says, moves, strict=True)]  # Equation 1
+    pulls.append(settings.feature * PULL * scatter(rows))  # Equation 2
+    identity = torch.eye(rows.shape[1], device=rows.device)
+    shrink = shrinkage(pulls, identity)
+    if settings.instance and settings.neighbours and len(sample) > 1:
+        tokens = torch.unflatten(rows, 0, (len(sample), -1))
+        nearest = nearest_series(tokens @ shrink, settings.neighbours)
+        pulls.append(2 * settings.instance * pull((tokens[nearest] - tokens[:, None]).flatten(0, 2)))
+        shrink = shrinkage(pulls, identity)
     if settings.instance:
         shrink = shrink @ stretch(rows @ shrink)
     shrink /= (rows @ shrink).norm(dim=1).mean() + 1e-2  # tokens are one unit long again

@@ -137,7 +137,7 @@ class MatchingSettings(Settings):
     dropout: float = setting(
         0.6, "The share of the language model's features hidden from each text.", ge=0, lt=1
     )
-    layer: int | None = setting(None, "The block whose states are read. None is a third of the way up.", ge=1)
+    layer: int | None = setting(None, "The block whose states are read. None is halfway up.", ge=1)
     texts: int = setting(14_000, "The most distinct captions to learn from. The commonest are kept.", ge=1)
 
 

@@ -51,9 +51,11 @@ def random_filters(count: int, channels: int, generator: Generator) -> Tensor:
     """(count, 3 * channels * TAPS). Each filter reads one of the three signals, in a few channels."""
     weights = torch.randn(count, 1, channels, TAPS, generator=generator)
     level, few = torch.rand(2, count, 1, 1, 1, generator=generator)
-    weights -= weights.mean(dim=-1, keepdim=True) * (level > 0.1)  # most see shape and ignore level
+    used = torch.arange(TAPS, 0, -1) <= torch.randint(2, TAPS + 1, level.shape, generator=generator)
+    mean = (weights * used).sum(dim=-1, keepdim=True) / used.sum(dim=-1, keepdim=True)
+    weights -= mean * (level > 0.1)  # most see shape and ignore level
     ranks = torch.rand(count, 1, channels, 1, generator=generator).argsort(dim=2)
-    weights *= ranks < ((min(channels, 9) + 1) ** few).long()
+    weights *= used & (ranks < ((min(channels, 9) + 1) ** few).long())
     signal = F.one_hot(torch.randint(3, (count,), generator=generator), 3)
     return (weights * signal[:, :, None, None]).flatten(1)
 

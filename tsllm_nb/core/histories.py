@@ -9,7 +9,7 @@ __all__ = ['Forecast', 'Layout', 'ID_NAMES', 'TIME_COLUMNS', 'stacked', 'end_to_
 
 # %% ../../nbs/5_reference/core/histories.ipynb #c474b322
 import os
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, Literal, TypeAlias
@@ -20,6 +20,7 @@ import torch
 from torch import Tensor
 
 from .checks import as_numbers, check_cases
+from .settings import suggest
 from ..data.calendars import Calendar, check_table, future_index, lay_on_grid, refuse_absent_zeros
 from ..data.series import Cases
 from ..data.tables import as_pandas
@@ -172,13 +173,13 @@ def as_given(histories: Histories) -> Forecast:
     return frames if layout == "many" else frames[0]
 
 
-def channel_number(channel: Any, columns: pd.Index | None, count: int) -> int:
+def channel_number(channel: Any, columns: Iterable[Hashable] | None, count: int) -> int:
     """The place of a channel that is given by its name or its number."""
-    names = list(range(count)) if columns is None else columns.tolist()
+    names = list(range(count) if columns is None else columns)
     if channel in names:
         return names.index(channel)
     if channel not in range(-count, count):
-        raise ValueError(f"channel={channel!r} must be one of {names[:20]}, or a number below {count}.")
+        raise ValueError(f"There is no channel {channel!r}. {suggest(channel, map(str, names[:50]))}.")
     return int(channel) % count
 
 

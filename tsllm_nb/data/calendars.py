@@ -83,7 +83,7 @@ def _grid(calendar: Calendar, first: pd.Timestamp, last: pd.Timestamp) -> pd.Dat
     start, end, anchor = first.tz_localize(None), last.tz_localize(None), pd.Timestamp(calendar.anchor or 0)
     offset, clock = calendar.offset(), anchor - anchor.normalize()
     if calendar.slots:
-        mondays = pd.date_range(start.normalize() - start.dayofweek * DAY, end, freq="7D").to_numpy()
+        mondays = pd.date_range(start.normalize() - start.day_of_week * DAY, end, freq="7D").to_numpy()
         grid = pd.DatetimeIndex((mondays[:, None] + np.array(calendar.slots, "m8[ns]")).ravel())
     elif "months" in offset.kwds:
         months = pd.period_range(start, end, freq="M")[:: offset.months]
@@ -116,7 +116,7 @@ def _from_frequency(offset: pd.DateOffset) -> Calendar:
     if isinstance(offset, pd.offsets.BusinessHour):
         step = f"{offset.n}cbh"
         rules = {name: [f"{hour:%H:%M}" for hour in getattr(offset, name)] for name in ("start", "end")}
-    if rules or offset.name.startswith("C"):  # pandas' custom business days, hours and months
+    if rules or offset.rule_code.startswith("C"):  # pandas' custom business days, hours and months
         week = offset.calendar or np.busdaycalendar()
         rules |= {"weekmask": _weekmask(week.weekmask), "holidays": list(map(str, week.holidays))}
     return Calendar(step, rules=rules)
@@ -127,8 +127,8 @@ def _weekmask(is_open: Any) -> str:
 
 
 def _open_days(wall: pd.DatetimeIndex) -> Any:
-    passed = np.bincount(pd.date_range(wall[0].normalize(), wall[-1]).dayofweek, minlength=7)
-    closed = (np.bincount(wall.dayofweek, minlength=7) == 0) & (passed > 0)
+    passed = np.bincount(pd.date_range(wall[0].normalize(), wall[-1]).day_of_week, minlength=7)
+    closed = (np.bincount(wall.day_of_week, minlength=7) == 0) & (passed > 0)
     return ~(closed & ((passed > 1) | (_weekmask(closed) == "Sat Sun")))
 
 
@@ -139,8 +139,8 @@ def _opening_hours(wall: pd.DatetimeIndex, step: pd.Timedelta) -> Iterator[Calen
     needs_proof = (np.diff(clocks) % step.value).any() or wall[-1] - wall[0] <= 2 * DAY
     if needs_proof and counts.min() < max(2, days.nunique() / 2):
         return
-    seen = np.bincount(days.unique().dayofweek, minlength=7)
-    hours, slots = times.groupby(days.dayofweek).agg(["min", "max"]), []
+    seen = np.bincount(days.unique().day_of_week, minlength=7)
+    hours, slots = times.groupby(days.day_of_week).agg(["min", "max"]), []
     for day in np.flatnonzero(_open_days(wall)):
         opens, closes = hours.loc[day] if seen[day] > 2 else (0, DAY.value)
         slots += (day * DAY.value + clocks[(clocks >= opens) & (clocks <= closes)]).tolist()
@@ -172,7 +172,7 @@ def _by_days(wall: pd.DatetimeIndex, days: int) -> Iterator[Calendar]:
 
 
 def _guesses(index: pd.DatetimeIndex) -> Iterator[Calendar]:
-    wall, distances = index.tz_localize(None), np.diff(index.values)
+    wall, distances = index.tz_localize(None), (index[1:] - index[:-1]).to_numpy()
     sizes, counts = np.unique(distances.view(np.int64), return_counts=True)
     sizes = pd.to_timedelta(sizes, index.unit)
     # One reading at 20:05 must not turn hours into steps of five minutes, so the shortest has to be common.
@@ -278,7 +278,7 @@ def _snap(index: pd.Index) -> tuple[Calendar, pd.Index, Array]:
     grid = index[-1] - (size * to_go if is_exact else span * (to_go / count))
     # The time of day matters in slow records. A fast log may slip by a hundredth of its length.
     reach = size / 10 if not is_number and size >= MINUTE / 2 else max(size / 10, span / 100)
-    if uneven.mean() > 0.1 or abs(grid.values[rows] - index.values).max() > reach:
+    if uneven.mean() > 0.1 or abs(grid[rows] - index).max() > reach:
         odd, step = abs(distances / usual - moves).argmax(), float(f"{usual:.3g}")
         advice = step if is_number else _round_step(pd.Timedelta(round(usual), index.unit))
         raise ValueError(

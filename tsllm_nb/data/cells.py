@@ -229,8 +229,8 @@ def read_numbers(table: Table, columns: Sequence[Hashable]) -> Array:
         values[given] = frame[columns].loc[:, given].to_numpy(float, na_value=np.nan).T
     for marker in as_list(table.options.na_values):
         values[values == (to_number(marker, decimal) if isinstance(marker, str) else marker)] = np.nan
-    for i in np.flatnonzero(np.isinf(values).any(axis=1)).tolist():
-        table.check(columns[i], np.isinf(values[i]), "is infinite. Leave the cell empty.")
+    for i in np.flatnonzero(np.isinf(values).any(axis=1)):
+        table.check(columns[int(i)], np.isinf(values[i]), "is infinite. Leave the cell empty.")
     return values.T
 
 # %% ../../nbs/5_reference/data/cells.ipynb #b97ffeae

@@ -77,7 +77,7 @@ def _sheet_as_text(content: io.BytesIO, sheet: str | int | None, name: str) -> s
     if len(tables) != 1:
         titles = [page.title for page in tables or pages]
         raise ValueError(f"{name} has the sheets {titles}. Choose one, as in sheet={titles[0]!r}.")
-    frame = pd.DataFrame(tables[0].values, dtype=object)
+    frame = pd.DataFrame(zip_longest(*tables[0].values), dtype=object).T  # rows differ in length
     frame = frame.loc[:, frame.notna().any().cummax()]  # less an empty margin
     return str(frame.to_csv(index=False, header=False, lineterminator="\n"))
 

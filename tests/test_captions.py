@@ -9,12 +9,20 @@ import torch
 
 from benchmarks import truth
 from tsllm_nb import captioned_series
-from tsllm_nb.align.captions import HELD_OUT, PHRASES, PLAIN, REGIONS, WORDINGS, storied_series
+from tsllm_nb.align.captions import HELD_OUT, PHRASES, PLAIN, WORDINGS, storied_series
 from tsllm_nb.align.naming import SHAPES, bridge, outline, slice_means, start_naming
 from tsllm_nb.align.tokens import Spans, fixed_spans
 from tsllm_nb.core.checks import check_cases
 
 COUNT = 1500
+# What each place means in English, in sixths. It is not imported, so that a slip in the generator's shows.
+REGIONS = {"throughout": (0, 6), "start": (0, 2), "middle": (2, 4), "end": (4, 6)}
+REGIONS |= {
+    "first half": (0, 3),
+    "second half": (3, 6),
+    "early two thirds": (0, 4),
+    "late two thirds": (2, 6),
+}
 X, STORIES = storied_series(COUNT, 7)
 CAPTIONS = captioned_series(COUNT, 7)[1]
 

@@ -37,13 +37,17 @@ def trajectories():
     return lorenz(40, seed=0)
 
 
-@pytest.fixture(scope="module")
-def plant():
+def plant_of(error, walk, start):
     """A daily cycle on a trend, a random walk near 1e5 and a constant."""
-    hours, (error, walk) = np.arange(400), noise(2, 400)
+    hours = np.arange(len(walk))
     temperature = 1e-3 * (0.02 * hours + 2 * np.sin(2 * np.pi * hours / 24) + 0.2 * error)
     columns = {"temp": temperature, "rpm": 1e5 + walk.cumsum(), "mode": 3.0}
-    return pd.DataFrame(columns, pd.date_range("2024-01-01", periods=400, freq="h"))
+    return pd.DataFrame(columns, pd.date_range(start, periods=len(walk), freq="h"))
+
+
+@pytest.fixture(scope="module")
+def plant():
+    return plant_of(*noise(2, 400), "2024-01-01")
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +83,11 @@ def test_drifting_data_are_forecast_in_their_own_units(plant, plant_model):
     errors = plant_model.backtest(plant).by_channel.mse
     persistence = np.mean([plant.diff(lead)[300:].pow(2).mean() for lead in range(1, 13)], axis=0)
     assert errors["temp"] < persistence[0] / 5
-    assert errors["rpm"] < 1.5 * persistence[1]
     assert errors["mode"] == 0
+    # A hundred rows of a walk hold about eight trials, too few to compare two forecasts by.
+    later = plant_of(*np.random.default_rng(1).normal(size=(2, 4000)), "2025-01-01")
+    last_value = np.mean([later["rpm"].diff(lead).pow(2).mean() for lead in range(1, 13)])
+    assert plant_model.backtest(later, stride=4).by_channel.mse["rpm"] < 1.2 * last_value
 
 
 def test_a_cycle_goes_on_past_the_trained_horizon(plant, plant_model):
